@@ -1,16 +1,16 @@
+import type { AppliedProfile } from "./allowlists/apply.ts";
+import { type LeafTable, tableFault } from "./allowlists/table.ts";
+import type { Failure } from "./base/failure.ts";
+import type { Json, JsonObject } from "./base/json.ts";
+import { type Problem, renderProblem } from "./base/problem.ts";
+import { compile } from "./compile/compile.ts";
+import { LOCAL } from "./decide/caller.ts";
 import { dryRun } from "./gate/dry-run.ts";
 import { openGate } from "./gate/gate.ts";
-import { compile } from "./guardfile/compile.ts";
+import type { ListedTool } from "./gate/listing.ts";
+import { type AuditSink, isProfile, makeProfile, type Profile, type Provider, profiles } from "./model/profile.ts";
 import type { PackLimits } from "./packs/limits.ts";
 import type { PackOptions, PackResult } from "./packs/validate.ts";
-import { LOCAL } from "./policy/caller.ts";
-import type { Failure } from "./policy/failure.ts";
-import type { Json, JsonObject } from "./policy/json.ts";
-import type { AppliedProfile } from "./policy/leaves/apply.ts";
-import { type LeafTable, tableFault } from "./policy/leaves/table.ts";
-import type { ListedTool } from "./policy/listing.ts";
-import { type Problem, renderProblem } from "./policy/problem.ts";
-import { type AuditSink, isProfile, makeProfile, type Profile, type Provider, profiles } from "./policy/profile.ts";
 import { stateLocation, statePaths } from "./state/location.ts";
 
 export type {
@@ -71,7 +71,7 @@ export type Adapters = { readonly providers?: Readonly<Record<string, Provider>>
 /** `"local"`, `"service"` or a profile file, as `--profile` takes them, with the caller's adapters. */
 export async function loadProfile(name: string, { providers = {}, auditSink }: Adapters = {}): Promise<Profile> {
   if (name === "local" || name === "service") return makeProfile({ ...profiles[name], providers, auditSink });
-  const { readProfileFile } = await import("./guardfile/profile/file.ts");
+  const { readProfileFile } = await import("./compile/profile/file.ts");
   const { profile, problems } = await readProfileFile(name, { providers, auditSink });
   if (profile === undefined) throw new GuardError("profile.invalid", "the profile does not compile", problems);
   return profile;
@@ -120,10 +120,10 @@ export async function applyProfile(
 ): Promise<AppliedProfile> {
   const loaded =
     typeof table === "string"
-      ? await (await import("./guardfile/leaf-table.ts")).loadLeafTable(table)
+      ? await (await import("./allowlists/table-file.ts")).loadLeafTable(table)
       : { table, problems: [] };
   const fault = loaded.table === undefined ? "the leaf table does not compile" : tableFault(loaded.table);
   if (loaded.table === undefined || fault !== undefined)
     throw new GuardError("leaf-table.invalid", fault ?? "", loaded.problems);
-  return (await import("./guardfile/config.ts")).applyToConfig(loaded.table, config, caller);
+  return (await import("./allowlists/config.ts")).applyToConfig(loaded.table, config, caller);
 }

@@ -1,24 +1,23 @@
-import { locate } from "../effects/command/locate.ts";
-import { measurer } from "../effects/sandbox/measure.ts";
-import { checkPaths } from "../effects/sandbox/views.ts";
-import { isRefusal, type Refusal } from "../policy/failure.ts";
-import type { Guard } from "../policy/guard.ts";
+import { isRefusal, type Refusal } from "../base/failure.ts";
+import type { Guard } from "../model/guard.ts";
+import { programOf } from "../model/program.ts";
+import type { Tool } from "../model/tool.ts";
+import { locate } from "../programs/launch.ts";
+import { checkPaths } from "../programs/sandbox/mounts.ts";
+import { prober } from "../programs/sandbox/probe.ts";
 import {
   type Ability,
   checkSelection,
   MECHANISMS,
-  type Measure,
   type Mechanism,
   type Obstacle,
+  type Probe,
   type SandboxState,
-  select,
   selectionWords,
+  selectMechanisms,
   stateOf,
-} from "../policy/sandbox/select.ts";
-import type { Settings } from "../policy/sandbox/settings.ts";
-import { programOf } from "../policy/sandbox/tools.ts";
-import type { Tool } from "../policy/tool.ts";
-import { readSettings } from "../state/settings.ts";
+} from "../programs/sandbox/select.ts";
+import { readSettings, type Settings } from "../state/settings.ts";
 import type { State } from "../state/state.ts";
 
 /** What a trial of one mechanism showed. `reason` and `fix` are there when it lacks an ability that it should have. */
@@ -45,7 +44,7 @@ export type Diagnosis = {
   readonly tools: readonly ToolReport[];
 };
 
-async function tryMechanism(mechanism: Mechanism, measure: Measure, settings: Settings): Promise<MechanismReport> {
+async function tryMechanism(mechanism: Mechanism, measure: Probe, settings: Settings): Promise<MechanismReport> {
   const { name, maturity, offers } = mechanism;
   const trials = await Promise.all(offers.map((ability) => measure(name, ability)));
   const enforces = offers.filter((_, index) => "program" in (trials[index] ?? {}));
@@ -60,7 +59,7 @@ async function checkProgram({ effect }: Tool): Promise<Refusal | undefined> {
   return isRefusal(found) ? found : undefined;
 }
 
-async function tryTool(guard: Guard, tool: Tool, measure: Measure, settings: Settings): Promise<ToolReport> {
+async function tryTool(guard: Guard, tool: Tool, measure: Probe, settings: Settings): Promise<ToolReport> {
   const { name } = tool;
   const blockedBy = ({ error }: Refusal): ToolReport => ({
     name,
@@ -72,10 +71,10 @@ async function tryTool(guard: Guard, tool: Tool, measure: Measure, settings: Set
   if (unstartable !== undefined) return blockedBy(unstartable);
   const sandbox = programOf(tool)?.sandbox;
   if (sandbox === undefined) return { name, state: "unconfined", words: "it declares no sandbox" };
-  const selection = await select(sandbox, measure, settings);
+  const selection = await selectMechanisms(sandbox, measure, settings);
   const refusal =
     checkSelection(sandbox, selection, settings) ??
-    (selection.serving.filesystem && checkPaths(sandbox.filesystem, guard.hiding));
+    (selection.chosen.filesystem && checkPaths(sandbox.filesystem, guard.hiding));
   if (refusal === undefined) return { name, state: stateOf(selection), words: selectionWords(selection) };
   return blockedBy(refusal);
 }
@@ -84,7 +83,7 @@ async function tryTool(guard: Guard, tool: Tool, measure: Measure, settings: Set
  * What this host can enforce, and the sandbox state of each tool of `guard` that starts a program, by the rule that a
  * call meets. It starts short trials of the mechanisms, and none of the guard's programs.
  */
-export async function diagnose(state: State, guard?: Guard, measure = measurer(guard)): Promise<Diagnosis | Refusal> {
+export async function diagnose(state: State, guard?: Guard, measure = prober(guard)): Promise<Diagnosis | Refusal> {
   const settings = await readSettings(state);
   if (isRefusal(settings)) return settings;
   const mechanisms = await Promise.all(MECHANISMS.map((mechanism) => tryMechanism(mechanism, measure, settings)));

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
-import { type JsonObject, own } from "../policy/json.ts";
-import { printable } from "../policy/text.ts";
-import { toolName } from "../policy/upstream/definitions.ts";
+import { type JsonObject, own } from "../base/json.ts";
+import { printable } from "../base/text.ts";
+import { toolName } from "../kinds/mcp/policy/definitions.ts";
 import { kdl } from "./kdl.ts";
 
 const SUMMARY_CHARACTERS = 100;

@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { blocked, invalid, type Refusal } from "../policy/failure.ts";
-import type { Guard } from "../policy/guard.ts";
-import { quoted } from "../policy/text.ts";
-import type { Tool } from "../policy/tool.ts";
+import { blocked, invalid, type Refusal } from "../base/failure.ts";
+import { quoted } from "../base/text.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Tool } from "../model/tool.ts";
 import { packagePath } from "../system/package.ts";
 import { installShim, SHIM_HEAD } from "../system/programs.ts";
 

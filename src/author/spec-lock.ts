@@ -1,8 +1,8 @@
-import { addressOf } from "../guardfile/spec/document/outline.ts";
-import { LOCK_KEY, type Locked, lockContent, lockParts } from "../guardfile/spec/lock.ts";
-import type { LockDraft } from "../guardfile/wrap.ts";
-import { canonicalJson, entries, isList, isObject, type Json, type JsonObject, own } from "../policy/json.ts";
-import { printable } from "../policy/text.ts";
+import { canonicalJson, entries, isList, isObject, type Json, type JsonObject, own } from "../base/json.ts";
+import { printable } from "../base/text.ts";
+import type { LockDraft } from "../compile/wrap.ts";
+import { addressOf } from "../kinds/http/grammar/openapi/document/outline.ts";
+import { LOCK_KEY, type Locked, lockContent, lockParts } from "../kinds/http/grammar/openapi/lock.ts";
 
 /** The locks of API documents among `drafts`, by path. Wraps and guardfiles that name one document share its lock. */
 export function mergeLocks(drafts: readonly LockDraft[]): Map<string, JsonObject> {
@@ -20,7 +20,7 @@ export function mergeLocks(drafts: readonly LockDraft[]): Map<string, JsonObject
   return new Map(ours.map(({ path }) => [path, merged(path)]));
 }
 
-const MOST_DETAILS = 6;
+const MAX_DETAILS = 6;
 
 const short = (value: Json): string => canonicalJson(value).replace(/^(.{60}).+/s, "$1…");
 
@@ -46,8 +46,8 @@ function differences(before: Json | undefined, after: Json | undefined, path: re
 function changed(what: string, before: ReadonlyMap<string, Json>, after: ReadonlyMap<string, Json>): string[] {
   return [...after].flatMap(([name, value]) => {
     const found = before.has(name) ? differences(before.get(name), value) : [];
-    const more = found.length > MOST_DETAILS ? `; and ${found.length - MOST_DETAILS} more` : "";
-    return found.length === 0 ? [] : [`${what} ${name} changed: ${found.slice(0, MOST_DETAILS).join("; ")}${more}`];
+    const more = found.length > MAX_DETAILS ? `; and ${found.length - MAX_DETAILS} more` : "";
+    return found.length === 0 ? [] : [`${what} ${name} changed: ${found.slice(0, MAX_DETAILS).join("; ")}${more}`];
   });
 }
 

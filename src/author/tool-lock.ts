@@ -1,9 +1,9 @@
-import { failed, type Refusal } from "../policy/failure.ts";
-import { canonicalJson, isObject, type Json, type JsonObject, own, parseJson } from "../policy/json.ts";
-import { DOCUMENT_BYTES } from "../policy/limits.ts";
-import { decodeText, didYouMean, printable, quoted } from "../policy/text.ts";
-import { changedMembers, LOCK_VERSION } from "../policy/upstream/definitions.ts";
-import type { Upstream } from "../policy/upstream/effect.ts";
+import { failed, type Refusal } from "../base/failure.ts";
+import { canonicalJson, isObject, type Json, type JsonObject, own, parseJson } from "../base/json.ts";
+import { DOCUMENT_BYTES } from "../base/limits.ts";
+import { decodeText, didYouMean, printable, quoted } from "../base/text.ts";
+import { changedMembers, TOOL_LOCK_VERSION } from "../kinds/mcp/policy/definitions.ts";
+import type { Upstream } from "../kinds/mcp/types.ts";
 import { readWhole } from "../system/files.ts";
 
 /** The lock of one upstream as it would be written now, and how that differs from what was reviewed, in lines. */
@@ -54,7 +54,7 @@ export function draftToolLock(
   const absent = locked === undefined ? ["there was no lock that could be used"] : [];
   return {
     path: lock.path,
-    content: { version: LOCK_VERSION, upstream: name, tools },
+    content: { version: TOOL_LOCK_VERSION, upstream: name, tools },
     changes: [...absent, ...changes],
   };
 }

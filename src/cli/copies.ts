@@ -1,7 +1,7 @@
 import { basename, dirname, join, relative } from "node:path";
-import { DISK, type Sources } from "../guardfile/loader.ts";
-import { isWithin } from "../policy/ceiling.ts";
-import type { Guard } from "../policy/guard.ts";
+import { DISK, type Sources } from "../compile/loader.ts";
+import { isWithin } from "../decide/ceiling.ts";
+import type { Guard } from "../model/guard.ts";
 import { type Diff, diffGuards, mayWiden } from "../review/diff/compare.ts";
 import { pathsNamedBy, reached } from "../review/reached.ts";
 import { compileFiles, type GuardOptions } from "./load.ts";

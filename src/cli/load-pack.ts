@@ -1,6 +1,6 @@
-import type { Compilation } from "../guardfile/compile.ts";
+import type { Compilation } from "../compile/compile.ts";
+import type { Profile } from "../model/profile.ts";
 import { compilePack } from "../packs/serve.ts";
-import type { Profile } from "../policy/profile.ts";
 import { stateLocation, statePaths } from "../state/location.ts";
 import { chooseProfile, type GuardOptions } from "./load.ts";
 import { tell } from "./output.ts";

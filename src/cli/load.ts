@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { type Compilation, type CompileOptions, compile } from "../guardfile/compile.ts";
-import type { Guard } from "../policy/guard.ts";
-import { type Profile, profiles } from "../policy/profile.ts";
+import { type Compilation, type CompileOptions, compile } from "../compile/compile.ts";
+import type { Guard } from "../model/guard.ts";
+import { type Profile, profiles } from "../model/profile.ts";
 import { stateLocation, statePaths } from "../state/location.ts";
 import { sayNo, tellProblems } from "./output.ts";
 
@@ -24,7 +24,7 @@ export function withGuardOptions(command: Command): Command {
 /** Gives nothing when a profile file has problems, which it has then reported. */
 export async function chooseProfile(option = "local"): Promise<Profile | undefined> {
   if (option === "local" || option === "service") return profiles[option];
-  const { readProfileFile } = await import("../guardfile/profile/file.ts");
+  const { readProfileFile } = await import("../compile/profile/file.ts");
   const { profile, problems } = await readProfileFile(option);
   tellProblems(problems);
   return profile ?? sayNo();

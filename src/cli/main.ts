@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { bug, invalid } from "../policy/failure.ts";
+import { bug, invalid } from "../base/failure.ts";
 import { VERSION } from "../system/package.ts";
 import { fail, tell } from "./output.ts";
 

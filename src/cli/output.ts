@@ -1,8 +1,8 @@
-import type { Log } from "../effects/means.ts";
-import { EXIT_CODES, type Refusal } from "../policy/failure.ts";
-import { type Json, stringifyJson } from "../policy/json.ts";
-import { type Problem, renderProblem } from "../policy/problem.ts";
-import { printable, printableLines } from "../policy/text.ts";
+import { EXIT_CODES, type Refusal } from "../base/failure.ts";
+import { type Json, stringifyJson } from "../base/json.ts";
+import { type Problem, renderProblem } from "../base/problem.ts";
+import { printable, printableLines } from "../base/text.ts";
+import type { Log } from "../gate/capability/index.ts";
 
 /** A result, on stdout. Whatever it holds stays text to a terminal. */
 export function print(text: string): void {

@@ -1,25 +1,25 @@
 import { dirname, join, relative, resolve, sep } from "node:path";
-import type { Sources } from "../guardfile/loader.ts";
-import { isWithin } from "../policy/ceiling.ts";
-import { blocked, invalid, isRefusal, type Refusal } from "../policy/failure.ts";
-import { quoted } from "../policy/text.ts";
+import { blocked, invalid, isRefusal, type Refusal } from "../base/failure.ts";
+import { quoted } from "../base/text.ts";
+import type { Sources } from "../compile/loader.ts";
+import { isWithin } from "../decide/ceiling.ts";
 import { type ReadFault, readWhole, realPath } from "../system/files.ts";
-import { type Ran, runProcess } from "../system/run.ts";
+import { type ProcessResult, runProcess } from "../system/run.ts";
 
-type Entry = { readonly mode: string; readonly id: string };
+type TreeEntry = { readonly mode: string; readonly id: string };
 /** A revision's files and links, by their absolute paths in the work tree. */
-type Tree = { readonly top: string; readonly entries: Map<string, Entry>; readonly links: Map<string, string> };
+type Tree = { readonly top: string; readonly entries: Map<string, TreeEntry>; readonly links: Map<string, string> };
 
 const LINK = "120000";
-const MOST_LINKS = 40;
-const MOST_LISTING = 256 * 1024 * 1024;
+const MAX_LINKS = 40;
+const MAX_LISTING = 256 * 1024 * 1024;
 
 // Only plumbing that reads objects is run, so no filter, driver or hook applies. What is left is a partial clone, where
 // a missing object starts a fetch through programs that the repository names; and `refs/replace`, which can lie.
 const GIT = ["git", "--no-pager", "--no-replace-objects", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
 const NO_FETCH = { GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "none", GIT_TERMINAL_PROMPT: "0", LC_ALL: "C" };
 
-function git(args: readonly string[], maxBytes: number, input?: string): Promise<Ran> {
+function git(args: readonly string[], maxBytes: number, input?: string): Promise<ProcessResult> {
   return runProcess({ argv: [...GIT, ...args], env: NO_FETCH }, { timeoutMs: 60_000, maxBytes, input });
 }
 
@@ -29,7 +29,7 @@ async function readLinks(entries: Tree["entries"]): Promise<Tree["links"] | unde
   if (links.length === 0) return targets;
   const ran = await git(
     ["cat-file", "--batch=%(objectsize)"],
-    MOST_LISTING,
+    MAX_LISTING,
     links.map(([, { id }]) => `${id}\n`).join(""),
   );
   const bytes = Buffer.from(ran.bytes);
@@ -47,7 +47,7 @@ async function readLinks(entries: Tree["entries"]): Promise<Tree["links"] | unde
 async function readTree(revision: string): Promise<Tree | Refusal> {
   const [found, listing] = await Promise.all([
     git(["rev-parse", "--show-toplevel"], 65_536),
-    git(["ls-tree", "-r", "-z", "--full-tree", "--end-of-options", revision], MOST_LISTING),
+    git(["ls-tree", "-r", "-z", "--full-tree", "--end-of-options", revision], MAX_LISTING),
   ]);
   if (found.status === "launch-failed")
     return blocked(
@@ -62,7 +62,7 @@ async function readTree(revision: string): Promise<Tree | Refusal> {
     return invalid("revision.no-repository", "REV:path needs a git work tree, and git finds none here", hint);
   }
   const top = realPath(found.stdout.replace(/\n$/, ""));
-  const entries = new Map<string, Entry>();
+  const entries = new Map<string, TreeEntry>();
   for (const [, mode = "", id = "", path = ""] of listing.stdout.matchAll(/(\d+) \w+ (\w+)\t([^\0]+)\0/g))
     entries.set(`${top === sep ? "" : top}${sep}${path.replaceAll("/", sep)}`, { mode, id });
   const links = listing.status === "ok" && !listing.cut ? await readLinks(entries) : undefined;
@@ -73,7 +73,7 @@ async function readTree(revision: string): Promise<Tree | Refusal> {
 
 /** Follows links as the revision has them. Outside the repository there is only the disk. */
 function realIn(tree: Tree, path: string): string {
-  let budget = MOST_LINKS;
+  let budget = MAX_LINKS;
   const step = (folder: string, piece: string): string => {
     const next = join(folder, piece);
     if (!isWithin(tree.top, next)) return realPath(next);
@@ -99,7 +99,7 @@ async function readIn(tree: Tree, path: string, maxBytes: number): Promise<Uint8
 }
 
 /** What `diff` is given: a file, or `REV:path`, which is from the repository's top unless it begins with `./` or `../`. */
-export async function locate(
+export async function locateRevision(
   name: string,
 ): Promise<{ readonly file: string; readonly revision?: string; readonly sources?: Sources } | Refusal> {
   const [, revision, path] = /^((?:[^:{]|\{[^{}]*\})+):(.+)$/s.exec(name) ?? [];

@@ -1,12 +1,12 @@
 import { constants } from "node:os";
+import { type JsonObject, own } from "../base/json.ts";
+import { printableLines } from "../base/text.ts";
+import { LOCAL } from "../decide/caller.ts";
 import type { Caller } from "../gate/caller.ts";
 import { openGate } from "../gate/gate.ts";
-import type { Result } from "../gate/result.ts";
-import { LOCAL } from "../policy/caller.ts";
-import type { Guard } from "../policy/guard.ts";
-import { type JsonObject, own } from "../policy/json.ts";
-import { printableLines } from "../policy/text.ts";
-import type { Tool } from "../policy/tool.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Result } from "../model/outcome.ts";
+import type { Tool } from "../model/tool.ts";
 import { stateLocation } from "../state/location.ts";
 import { terminalConsent } from "./ask.ts";
 import { logToStderr, tell } from "./output.ts";

@@ -1,7 +1,7 @@
-import type { Guard } from "../policy/guard.ts";
-import { propertiesOf, requiredOf, typesOf } from "../policy/schema/schema.ts";
-import { printable } from "../policy/text.ts";
-import type { Tool } from "../policy/tool.ts";
+import { propertiesOf, requiredOf, typesOf } from "../base/schema/schema.ts";
+import { printable } from "../base/text.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Tool } from "../model/tool.ts";
 import { describeTool, toolLines } from "../review/describe.ts";
 
 export function toolHelp(guard: Guard, tool: Tool): string {

@@ -1,9 +1,9 @@
-import { invalid, type Refusal } from "../policy/failure.ts";
-import type { Guard } from "../policy/guard.ts";
-import { isList, isObject, type Json, type JsonObject, own, parseJson, put } from "../policy/json.ts";
-import { propertiesOf, typesOf } from "../policy/schema/schema.ts";
-import { quoted } from "../policy/text.ts";
-import type { Tool } from "../policy/tool.ts";
+import { invalid, type Refusal } from "../base/failure.ts";
+import { isList, isObject, type Json, type JsonObject, own, parseJson, put } from "../base/json.ts";
+import { propertiesOf, typesOf } from "../base/schema/schema.ts";
+import { quoted } from "../base/text.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Tool } from "../model/tool.ts";
 
 /** A tool's name, and what follows it on a command line. */
 export type Line = { readonly name: string; readonly rest: readonly string[] };

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { invalid, type Refusal } from "../policy/failure.ts";
+import { invalid, type Refusal } from "../base/failure.ts";
 import { stateLocation } from "../state/location.ts";
 import { openState, type State } from "../state/state.ts";
 import { readWhole } from "../system/files.ts";

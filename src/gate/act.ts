@@ -1,26 +1,25 @@
-import { sendHttp } from "../effects/http/send.ts";
-import type { Means } from "../effects/means.ts";
-import type { Outcome } from "../effects/outcome.ts";
-import { maySee } from "../policy/caller.ts";
-import { type Call, type Permit, spend } from "../policy/decide.ts";
-import { cancelled } from "../policy/failure.ts";
-import type { Request } from "../policy/tool.ts";
+import { cancelled } from "../base/failure.ts";
+import { maySee } from "../decide/caller.ts";
+import { type Call, type Permit, spend } from "../decide/decide.ts";
+import { sendHttp } from "../kinds/http/effect/index.ts";
+import type { Outcome, Result } from "../model/outcome.ts";
+import type { Request } from "../model/tool.ts";
+import type { Means } from "./capability/index.ts";
 import { confinementFor } from "./confinement.ts";
-import type { Context, Passage } from "./context.ts";
+import type { AllowedCall, Context } from "./context.ts";
 import { meansOf } from "./means.ts";
-import type { Entry } from "./record.ts";
-import type { Result } from "./result.ts";
+import type { OpenRecord } from "./record.ts";
 
 function lazy<T>(load: () => Promise<T>): () => Promise<T> {
   let loading: Promise<T> | undefined;
   return () => (loading ??= load());
 }
 
-const commands = lazy(() => import("../effects/command/run.ts"));
-const files = lazy(() => import("../effects/file/access.ts"));
-const upstreams = lazy(() => import("../effects/upstream/call.ts"));
-const web = lazy(() => import("../effects/web/fetch.ts"));
-const actions = lazy(() => import("./action.ts"));
+const commands = lazy(() => import("../kinds/command/effect.ts"));
+const files = lazy(() => import("../kinds/file/effect/index.ts"));
+const upstreams = lazy(() => import("../kinds/mcp/effect/index.ts"));
+const web = lazy(() => import("../kinds/web/effect/index.ts"));
+const actions = lazy(() => import("../kinds/action/effect/index.ts"));
 
 function isFor<K extends Request["kind"]>(permit: Permit, kind: K): permit is Permit<Extract<Request, { kind: K }>> {
   return permit.request.kind === kind;
@@ -29,8 +28,8 @@ function isFor<K extends Request["kind"]>(permit: Permit, kind: K): permit is Pe
 /** Hands the permit to the one effect that can spend it. */
 export async function act(
   context: Context,
-  passage: Passage,
-  entry: Entry,
+  passage: AllowedCall,
+  entry: OpenRecord,
   pass: (step: Call) => Promise<Result>,
 ): Promise<Outcome> {
   const { permit, caller } = passage;

@@ -1,15 +1,14 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cancelled, isRefusal, type Refusal } from "../policy/failure.ts";
-import { canonicalJson, type JsonObject } from "../policy/json.ts";
-import type { Tool } from "../policy/tool.ts";
+import { cancelled, isRefusal, type Refusal } from "../base/failure.ts";
+import { canonicalJson, type JsonObject } from "../base/json.ts";
+import { deserialize, type Result, serialize } from "../model/outcome.ts";
+import type { Tool } from "../model/tool.ts";
 import { type Claim, checkKey, enter, keyId, leave } from "../state/admission.ts";
 import { noFreeSlot, noStateKey, outcomeUnknown } from "../state/blocked.ts";
 import type { Seal } from "../state/seal.ts";
 import type { Caller } from "./caller.ts";
-import type { Context, Passage } from "./context.ts";
-import { frozen, thawed } from "./kept-result.ts";
-import type { Result } from "./result.ts";
+import type { AllowedCall, Context } from "./context.ts";
 
 export type Admission = {
   readonly ok: true;
@@ -34,11 +33,11 @@ function mayRepeat({ trait, effect, controls }: Tool, result: Result): boolean {
 }
 
 function toReplay(tool: Tool, result: Result): JsonObject {
-  return frozen(!result.ok && result.error.code === "call.cancelled" ? outcomeUnknown(tool.name) : result);
+  return serialize(!result.ok && result.error.code === "call.cancelled" ? outcomeUnknown(tool.name) : result);
 }
 
 /** A step of an action runs in its action's slot, and under its Idempotency-Key. */
-function claimOf({ options }: Context, { tool, args, caller, parent, permit }: Passage, seal?: Seal): Claim {
+function claimOf({ options }: Context, { tool, args, caller, parent, permit }: AllowedCall, seal?: Seal): Claim {
   const { rate, exclusive } = tool.controls;
   const principal = caller.principal.name;
   // Names are hashed to fit any store. An untrusted file must not be able to hold the lease of a trusted one.
@@ -48,7 +47,7 @@ function claimOf({ options }: Context, { tool, args, caller, parent, permit }: P
     tool: tool.name,
     slot: limit === undefined ? undefined : { principal, limit },
     lease: parent !== undefined && leaseOfAction.get(caller) === lease ? undefined : lease,
-    rate: rate && { ...rate, bucket: hash("sha256", rate.bucket), patienceMs: permit.limits.timeoutMs },
+    rate: rate && { ...rate, bucket: hash("sha256", rate.bucket), maxWaitMs: permit.limits.timeoutMs },
     replay: seal && {
       id: keyId(seal, principal, caller.idempotencyKey ?? ""),
       request: seal.digest(canonicalJson(["call", tool.name, args])),
@@ -57,17 +56,17 @@ function claimOf({ options }: Context, { tool, args, caller, parent, permit }: P
   };
 }
 
-async function admitInStore(context: Context, passage: Passage, seal?: Seal): Promise<Admission | Refusal> {
-  const { store, holds } = context.state;
+async function admitInStore(context: Context, passage: AllowedCall, seal?: Seal): Promise<Admission | Refusal> {
+  const { store, leases } = context.state;
   const { tool, caller, parent } = passage;
   const claim = claimOf(context, passage, seal);
   const place = `replay ${claim.replay?.id}`;
-  const ticket = holds.issue();
-  const entered = await store.write(() => enter(holds, ticket, claim), seal ? "synced" : "committed");
+  const ticket = leases.issue();
+  const entered = await store.write(() => enter(leases, ticket, claim), seal ? "synced" : "committed");
   if (isRefusal(entered) || "sealed" in entered) {
-    holds.giveBack(ticket, entered.ok || entered.error.code !== "state.unavailable");
+    leases.giveBack(ticket, entered.ok || entered.error.code !== "state.unavailable");
     if (isRefusal(entered)) return entered;
-    const replay = thawed(seal?.open(place, entered.sealed));
+    const replay = deserialize(seal?.decrypt(place, entered.sealed));
     return replay === undefined ? noStateKey("different") : { ...FREE, replay };
   }
   if (parent === undefined && claim.lease !== undefined) leaseOfAction.set(caller, claim.lease);
@@ -75,11 +74,11 @@ async function admitInStore(context: Context, passage: Passage, seal?: Seal): Pr
   async function release(result: Result | undefined): Promise<void> {
     if (parent === undefined) leaseOfAction.delete(caller);
     const sealed =
-      result === undefined || mayRepeat(tool, result) ? undefined : seal?.close(place, toReplay(tool, result));
+      result === undefined || mayRepeat(tool, result) ? undefined : seal?.encrypt(place, toReplay(tool, result));
     const unused = result === undefined && "bucket" in entered ? entered.bucket : undefined;
     const held = (claim.slot ?? claim.lease ?? claim.replay ?? unused) !== undefined;
-    const left = held && (await store.write(() => leave(holds, ticket, claim, { sealed, unused }), "committed"));
-    holds.giveBack(ticket, !isRefusal(left));
+    const left = held && (await store.write(() => leave(leases, ticket, claim, { sealed, unused }), "committed"));
+    leases.giveBack(ticket, !isRefusal(left));
   }
 
   if (entered.waitMs > 0) await sleep(entered.waitMs, undefined, { signal: caller.signal }).catch(() => {});
@@ -89,7 +88,7 @@ async function admitInStore(context: Context, passage: Passage, seal?: Seal): Pr
 }
 
 /** Bounds the calls in flight, and their rate. Where nothing is bounded it touches no store. */
-export async function admit(context: Context, passage: Passage): Promise<Admission | Refusal> {
+export async function admit(context: Context, passage: AllowedCall): Promise<Admission | Refusal> {
   const { maxCalls, maxCallsPerKey } = context.options;
   const { rate, exclusive } = passage.tool.controls;
   const started = passage.parent === undefined;

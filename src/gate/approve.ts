@@ -1,40 +1,39 @@
 import { once } from "node:events";
-import { notApproved } from "../policy/blocked.ts";
-import { cancelled, denied, isRefusal, type Refusal } from "../policy/failure.ts";
-import { type Json, parseJson } from "../policy/json.ts";
-import { kindOf } from "../policy/kinds.ts";
-import { showDuration } from "../policy/limits.ts";
-import { ANSWER_MS } from "../policy/mcp.ts";
-import type { Answer, Consent, Posed, Retry } from "./consent.ts";
-import type { Context, Passage } from "./context.ts";
+import { cancelled, denied, isRefusal, notApproved, type Refusal } from "../base/failure.ts";
+import { type Json, parseJson } from "../base/json.ts";
+import { showDuration } from "../base/limits.ts";
+import { ANSWER_MS } from "../kinds/mcp/protocol.ts";
+import { kindOf } from "../kinds/policies.ts";
+import { envelope, type Result } from "../model/outcome.ts";
+import type { Answer, Consent, PendingQuestion, Retry } from "./consent.ts";
+import type { AllowedCall, Context } from "./context.ts";
 import { learn } from "./learn.ts";
-import { envelope, type Result } from "./result.ts";
 import { issueTicket, redeemTicket } from "./ticket.ts";
 
 /** `by` says who approved, for the record; it is absent when nobody had to. */
 export type Approval = { readonly ok: true; readonly by?: string };
 
-type Subject = Pick<Posed, "about" | "message" | "shown">;
+type Subject = Pick<PendingQuestion, "about" | "message" | "shown">;
 
 const NOBODY_NEEDED: Approval = { ok: true };
 const WAIVED: Approval = { ok: true, by: "waived for this connection" };
 
 /** Only someone who is watching can answer for a caller. Failing that, the operator is asked. */
-function consentFor({ options }: Context, { caller }: Passage): Consent | undefined {
+function consentFor({ options }: Context, { caller }: AllowedCall): Consent | undefined {
   return (caller.principal.attended ? caller.consent : undefined) ?? options.consent;
 }
 
 /** A waiver ends with a reload, since the tool may then be another. */
-const waiverOf = ({ guard }: Context, { tool }: Passage): string => `${guard.digest} ${tool.name}`;
+const waiverOf = ({ guard }: Context, { tool }: AllowedCall): string => `${guard.digest} ${tool.name}`;
 
-function nobodyToAsk({ tool }: Passage): Refusal {
+function nobodyToAsk({ tool }: AllowedCall): Refusal {
   const hint =
     "call from a terminal, or from an MCP client that has elicitation, with an attended key; or serve with --approvals console";
   const message = `${tool.name} needs a person's approval, and nobody can be asked`;
   return { ...notApproved("approval.unavailable", tool.name, message, hint), rule: tool.at };
 }
 
-function questionOf(consent: Consent, { tool, caller }: Passage, subject: Subject): Posed {
+function questionOf(consent: Consent, { tool, caller }: AllowedCall, subject: Subject): PendingQuestion {
   // What changes something is approved one request at a time, always.
   const waivable = consent.waived !== undefined && tool.trait === "reads";
   const notice = `You may stop these questions about ${tool.name} until this connection ends. The agent will then send whatever it likes to that tool, private text included, and read whatever comes back, which may be written to mislead it. You will see neither.`;
@@ -47,11 +46,11 @@ function questionOf(consent: Consent, { tool, caller }: Passage, subject: Subjec
   };
 }
 
-function heed(
+function applyAnswer(
   context: Context,
-  passage: Passage,
+  passage: AllowedCall,
   consent: Consent,
-  question: Posed,
+  question: PendingQuestion,
   answer: Answer,
 ): Approval | Refusal {
   const { tool } = passage;
@@ -67,7 +66,12 @@ function heed(
   return { ok: true, by: `${answer.by}, and waived for this connection` };
 }
 
-async function ask(context: Context, passage: Passage, consent: Consent, question: Posed): Promise<Approval | Refusal> {
+async function ask(
+  context: Context,
+  passage: AllowedCall,
+  consent: Consent,
+  question: PendingQuestion,
+): Promise<Approval | Refusal> {
   const { signal } = passage.caller;
   if (signal?.aborted) return cancelled();
   const over = new AbortController();
@@ -84,20 +88,20 @@ async function ask(context: Context, passage: Passage, consent: Consent, questio
     const message = `nobody answered within ${showDuration(ANSWER_MS)}`;
     return notApproved("approval.expired", question.tool, message, "call again when the person is there");
   }
-  return answer === undefined ? nobodyToAsk(passage) : heed(context, passage, consent, question, answer);
+  return answer === undefined ? nobodyToAsk(passage) : applyAnswer(context, passage, consent, question, answer);
 }
 
 // Nothing waits meanwhile, so the client may come back to any node.
 async function askByTicket(
   context: Context,
-  passage: Passage,
+  passage: AllowedCall,
   consent: Consent,
   retry: Retry,
-  question: Posed,
+  question: PendingQuestion,
 ): Promise<Approval | Refusal> {
   const { ticket, answer } = retry;
   if (ticket !== undefined && answer !== undefined)
-    return (await redeemTicket(context, passage, ticket)) ?? heed(context, passage, consent, question, answer);
+    return (await redeemTicket(context, passage, ticket)) ?? applyAnswer(context, passage, consent, question, answer);
   const issued = await issueTicket(context, passage, question.expiresAt);
   if (isRefusal(issued)) return issued;
   const waiting = notApproved(
@@ -110,7 +114,7 @@ async function askByTicket(
 }
 
 /** The call was decided before the person was asked. Since then its guardfile, or its upstream's tool, may have changed. */
-async function outdated(context: Context, { tool, caller }: Passage, digest: string): Promise<Refusal | undefined> {
+async function outdated(context: Context, { tool, caller }: AllowedCall, digest: string): Promise<Refusal | undefined> {
   const changed = await learn(context, tool.name, caller.signal);
   if (context.guard.digest === digest) return changed;
   const message = "the guardfile changed while the person was asked";
@@ -118,7 +122,7 @@ async function outdated(context: Context, { tool, caller }: Passage, digest: str
 }
 
 /** `confirm`: the person sees the exact request. A call whose result nobody could `review` is not made either. */
-export async function approve(context: Context, passage: Passage): Promise<Approval | Refusal> {
+export async function approve(context: Context, passage: AllowedCall): Promise<Approval | Refusal> {
   const { confirm, review } = passage.tool.controls;
   if (confirm === undefined && review === undefined) return NOBODY_NEEDED;
   const consent = consentFor(context, passage);
@@ -139,7 +143,7 @@ export async function approve(context: Context, passage: Passage): Promise<Appro
 /** Shows a cleaned result to the person before the agent gets it, where the guardfile says so. */
 export async function review(
   context: Context,
-  passage: Passage,
+  passage: AllowedCall,
   result: Result,
   note?: (text: string) => void,
 ): Promise<Result> {

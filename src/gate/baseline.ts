@@ -1,13 +1,13 @@
-import { blocked, isRefusal, type Refusal } from "../policy/failure.ts";
-import { isObject, type JsonObject, parseJson, stringifyJson } from "../policy/json.ts";
-import { listed, quoted } from "../policy/text.ts";
-import type { Tool, ToolOf } from "../policy/tool.ts";
-import { defineTool } from "../policy/upstream/define.ts";
-import { changedMembers } from "../policy/upstream/definitions.ts";
-import type { Upstream, UpstreamEffect } from "../policy/upstream/effect.ts";
+import { blocked, isRefusal, type Refusal } from "../base/failure.ts";
+import { isObject, type JsonObject, parseJson, stringifyJson } from "../base/json.ts";
+import { listed, quoted } from "../base/text.ts";
+import { defineTool } from "../kinds/mcp/policy/define.ts";
+import { changedMembers } from "../kinds/mcp/policy/definitions.ts";
+import type { McpEffect, Upstream } from "../kinds/mcp/types.ts";
+import type { Tool, ToolOf } from "../model/tool.ts";
 import type { Context } from "./context.ts";
 
-type Granted = ToolOf<UpstreamEffect>;
+type Granted = ToolOf<McpEffect>;
 
 /** `tools` are those whose definition was learnt here. A tool that has a verdict may not be called. */
 export type Comparison = { readonly tools: readonly Tool[]; readonly verdicts: ReadonlyMap<string, Refusal> };

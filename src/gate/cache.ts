@@ -1,6 +1,6 @@
-import { canonicalJson } from "../policy/json.ts";
-import type { Context, Passage } from "./context.ts";
-import type { Success } from "./result.ts";
+import { canonicalJson } from "../base/json.ts";
+import type { Success } from "../model/outcome.ts";
+import type { AllowedCall, Context } from "./context.ts";
 
 const ENTRIES_PER_TOOL = 256;
 /** The results of an action's steps are not yet cut, and could be large. */
@@ -10,7 +10,7 @@ type Cached = { readonly result: Success; readonly storedAt: number };
 export type CacheSlot = { readonly hit?: Success; store(result: Success): void };
 
 /** The slot for this very call, if its tool is cached. The digest covers the profile too. */
-export function cacheOf(context: Context, { tool, args, caller, parent }: Passage): CacheSlot | undefined {
+export function cacheOf(context: Context, { tool, args, caller, parent }: AllowedCall): CacheSlot | undefined {
   const { cacheMs } = tool.controls;
   if (cacheMs === undefined) return undefined;
   const { entries } = context.keep(`cache ${tool.name}`, () => ({

@@ -1,11 +1,11 @@
-import type { Progress } from "../effects/means.ts";
-import type { Relay } from "../effects/upstream/relay.ts";
-import type { Principal } from "../policy/caller.ts";
-import type { Refusal } from "../policy/failure.ts";
-import type { JsonObject } from "../policy/json.ts";
-import type { Surface, Tool } from "../policy/tool.ts";
+import type { Refusal } from "../base/failure.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Principal } from "../decide/caller.ts";
+import type { Relay } from "../kinds/mcp/effect/relay.ts";
+import type { Result } from "../model/outcome.ts";
+import type { Surface, Tool } from "../model/tool.ts";
+import type { Progress } from "./capability/index.ts";
 import type { Consent } from "./consent.ts";
-import type { Result } from "./result.ts";
 
 /** Stands around each step of an action, so that a run can keep what has finished and never send a change twice. */
 export type Journal = {

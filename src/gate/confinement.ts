@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import type { Confinement } from "../effects/sandbox/confinement.ts";
-import { checkEgress } from "../policy/sandbox/egress.ts";
-import { programOf } from "../policy/sandbox/tools.ts";
+import { checkEgress } from "../decide/events.ts";
+import { programOf } from "../model/program.ts";
+import type { Confinement } from "../programs/sandbox/confinement.ts";
 import { readSettings } from "../state/settings.ts";
-import type { Context, Passage } from "./context.ts";
+import type { AllowedCall, Context } from "./context.ts";
 import { recordEvent } from "./record.ts";
 
 const socketFolder = ({ state }: Context): string => join(state.location.folder, "sandboxes");
@@ -18,7 +18,7 @@ export function sweepLeftovers(context: Context): void {
 }
 
 /** `passage` and `record` are absent for a program that outlives any one call, such as an upstream. */
-export function confinementFor(context: Context, passage?: Passage, record?: string): Confinement {
+export function confinementFor(context: Context, passage?: AllowedCall, record?: string): Confinement {
   return {
     folder: socketFolder(context),
     settings: () => readSettings(context.state),

@@ -1,5 +1,5 @@
-import { type Json, type JsonObject, stringifyJson } from "../policy/json.ts";
-import { printableLines } from "../policy/text.ts";
+import { type Json, type JsonObject, stringifyJson } from "../base/json.ts";
+import { printableLines } from "../base/text.ts";
 
 /** What a person is asked to let through. Everything in it has been redacted. */
 export type Question = {
@@ -20,7 +20,7 @@ export type Question = {
 };
 
 /** A question that nothing waits on. */
-export type Posed = Omit<Question, "signal">;
+export type PendingQuestion = Omit<Question, "signal">;
 
 export type Answer = {
   readonly approved: boolean;
@@ -33,7 +33,7 @@ export type Answer = {
 export type Retry = {
   readonly ticket?: string;
   readonly answer?: Answer;
-  pending(question: Posed, ticket: string): JsonObject;
+  pending(question: PendingQuestion, ticket: string): JsonObject;
 };
 
 /** A surface's way to put a question to the person. */
@@ -57,7 +57,7 @@ export function exactText(value: Json): string {
 }
 
 /** A question as plain text. Nothing in it can move a cursor or reorder the words around it. */
-export function questionText({ about, tool, message, shown }: Posed): string {
+export function questionText({ about, tool, message, shown }: PendingQuestion): string {
   const heading = about === "request" ? `The exact request of ${tool}:` : `The exact result of ${tool}:`;
   return `${printableLines(message)}\n\n${heading}\n${exactText(shown)}`;
 }

@@ -1,11 +1,11 @@
-import type { Closable, Log } from "../effects/means.ts";
-import type { Allowed } from "../policy/decide.ts";
-import type { Guard } from "../policy/guard.ts";
-import type { Profile } from "../policy/profile.ts";
-import type { Redactor } from "../policy/redact.ts";
+import type { Allowed } from "../decide/decide.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Profile } from "../model/profile.ts";
+import type { Redactor } from "../secrets/redactor.ts";
 import type { State } from "../state/state.ts";
 import type { Client } from "../system/client.ts";
 import type { Caller } from "./caller.ts";
+import type { Closable, Log } from "./capability/index.ts";
 import type { Consent } from "./consent.ts";
 
 export type GateOptions = {
@@ -37,7 +37,7 @@ export type Context = {
 };
 
 /** An allowed call, on its way through the gate. */
-export type Passage = Allowed & {
+export type AllowedCall = Allowed & {
   readonly caller: Caller;
   /** The id of the record that this call follows from: its action's, or the hop's before it. */
   readonly parent?: string;

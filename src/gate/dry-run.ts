@@ -1,8 +1,8 @@
-import { decide } from "../policy/decide.ts";
-import type { Refusal } from "../policy/failure.ts";
-import type { Guard } from "../policy/guard.ts";
-import type { JsonObject } from "../policy/json.ts";
-import { kindOf } from "../policy/kinds.ts";
+import type { Refusal } from "../base/failure.ts";
+import type { JsonObject } from "../base/json.ts";
+import { decide } from "../decide/decide.ts";
+import { kindOf } from "../kinds/policies.ts";
+import type { Guard } from "../model/guard.ts";
 
 /** The real decision, and the request that it would permit. It reads no secret, and causes and records nothing. */
 export function dryRun(

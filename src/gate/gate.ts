@@ -1,20 +1,19 @@
-import type { Closable, Log } from "../effects/means.ts";
-import { shuttingDown } from "../policy/blocked.ts";
-import { maySee, type Principal } from "../policy/caller.ts";
-import { bug } from "../policy/failure.ts";
-import type { Guard } from "../policy/guard.ts";
-import { type ListedTool, listTools } from "../policy/listing.ts";
-import { Redactor } from "../policy/redact.ts";
+import { bug, shuttingDown } from "../base/failure.ts";
+import { maySee, type Principal } from "../decide/caller.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Result } from "../model/outcome.ts";
+import { Redactor } from "../secrets/redactor.ts";
+import { maskKnownCredentials } from "../secrets/sources.ts";
 import type { StateLocation } from "../state/location.ts";
 import { openState } from "../state/state.ts";
 import { Client } from "../system/client.ts";
 import type { Caller } from "./caller.ts";
+import type { Closable, Log } from "./capability/index.ts";
 import { sweepLeftovers } from "./confinement.ts";
 import type { Context, GateOptions } from "./context.ts";
 import { learnAll } from "./learn.ts";
+import { type ListedTool, listTools } from "./listing.ts";
 import { pass } from "./pass.ts";
-import type { Result } from "./result.ts";
-import { maskKnownCredentials } from "./secrets.ts";
 
 /** A guard at work: what every surface is given. */
 export type Gate = {

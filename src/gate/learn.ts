@@ -1,5 +1,5 @@
-import { cancelled, type Refusal } from "../policy/failure.ts";
-import type { Upstream } from "../policy/upstream/effect.ts";
+import { cancelled, type Refusal } from "../base/failure.ts";
+import type { Upstream } from "../kinds/mcp/types.ts";
 import type { Context } from "./context.ts";
 import { isUpstreamTool } from "./offers.ts";
 import type { Watch } from "./watch.ts";

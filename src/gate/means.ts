@@ -1,7 +1,7 @@
-import type { Means } from "../effects/means.ts";
+import { fill } from "../secrets/sources.ts";
+import type { Means } from "./capability/index.ts";
 import { confinementFor } from "./confinement.ts";
 import type { Context } from "./context.ts";
-import { fill } from "./secrets.ts";
 
 type OfCall = Partial<Pick<Means, "signal" | "terminal" | "relay" | "progress" | "note" | "confinement">>;
 

@@ -1,16 +1,16 @@
-import { maySee, type Principal } from "../policy/caller.ts";
-import type { Guard } from "../policy/guard.ts";
-import type { JsonObject } from "../policy/json.ts";
-import { checkRule } from "../policy/rules.ts";
-import type { Tool, ToolOf } from "../policy/tool.ts";
-import type { UpstreamEffect, UpstreamMethod } from "../policy/upstream/effect.ts";
+import type { JsonObject } from "../base/json.ts";
+import { maySee, type Principal } from "../decide/caller.ts";
+import { checkRule } from "../decide/rules.ts";
+import type { McpEffect, McpMethod } from "../kinds/mcp/types.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Tool, ToolOf } from "../model/tool.ts";
 
-export function isUpstreamTool(tool: Tool | undefined): tool is ToolOf<UpstreamEffect> {
+export function isUpstreamTool(tool: Tool | undefined): tool is ToolOf<McpEffect> {
   return tool?.effect.kind === "upstream";
 }
 
 /** The inner tools that stand for one method of the upstreams: their resources and prompts, where granted. */
-export function offering(guard: Guard, method: UpstreamMethod, principal?: Principal): ToolOf<UpstreamEffect>[] {
+export function offering(guard: Guard, method: McpMethod, principal?: Principal): ToolOf<McpEffect>[] {
   return [...guard.inner.values()]
     .filter(isUpstreamTool)
     .filter(({ effect, name }) => effect.method === method && (principal === undefined || maySee(principal, name)));

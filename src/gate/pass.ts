@@ -1,18 +1,18 @@
-import { maySee, mayStart, notForThisKey } from "../policy/caller.ts";
-import { type Call, decide, decideRedirect } from "../policy/decide.ts";
-import { bug, failed, type Refusal } from "../policy/failure.ts";
+import { bug, failed, type Refusal } from "../base/failure.ts";
+import { maySee, mayStart, notForThisKey } from "../decide/caller.ts";
+import { type Call, decide, decideRedirect } from "../decide/decide.ts";
+import type { Result } from "../model/outcome.ts";
 import { act } from "./act.ts";
 import { admit } from "./admit.ts";
 import { approve, review } from "./approve.ts";
 import { cacheOf } from "./cache.ts";
 import type { Caller } from "./caller.ts";
-import { clean, cleanRefusal } from "./clean.ts";
-import type { Context, Passage } from "./context.ts";
+import { clean, cleanRefusal } from "./clean/index.ts";
+import type { AllowedCall, Context } from "./context.ts";
 import { learn } from "./learn.ts";
 import { record, recordRefusal } from "./record.ts";
-import type { Result } from "./result.ts";
 
-const MOST_REDIRECTS = 5;
+const MAX_REDIRECTS = 5;
 
 /**
  * The one path of a call, from every surface: decide, admit, approve, record, act, clean.
@@ -32,7 +32,7 @@ export async function pass(context: Context, caller: Caller, call: Call, parent?
   const barred = started ? mayStart(caller.principal, caller.surface, decision.tool) : undefined;
   if (barred !== undefined) return refuse(barred);
 
-  const passage: Passage = { caller, parent, ...decision };
+  const passage: AllowedCall = { caller, parent, ...decision };
   const cache = cacheOf(context, passage);
   if (cache?.hit !== undefined) return answerAgain(context, passage, cache.hit, "cached");
   const admission = await admit(context, passage);
@@ -53,7 +53,7 @@ export async function pass(context: Context, caller: Caller, call: Call, parent?
 }
 
 // No record, no effect. Each hop of a redirect is a new decision, with a record of its own.
-async function cause(context: Context, passage: Passage, approval: string | undefined, hops = 0): Promise<Result> {
+async function cause(context: Context, passage: AllowedCall, approval: string | undefined, hops = 0): Promise<Result> {
   const { caller, tool } = passage;
   const entry = await record(context, passage, approval);
   if (!entry.ok) return cleanRefusal(context, entry);
@@ -66,7 +66,7 @@ async function cause(context: Context, passage: Passage, approval: string | unde
     }
     entry.finish("redirected");
     const hop =
-      hops < MOST_REDIRECTS
+      hops < MAX_REDIRECTS
         ? decideRedirect(context.guard, context.profile, passage, outcome.redirect)
         : tooManyRedirects();
     if (hop.ok) return await cause(context, { caller, parent: passage.parent, ...hop }, approval, hops + 1);
@@ -78,7 +78,7 @@ async function cause(context: Context, passage: Passage, approval: string | unde
 
 async function answerAgain(
   context: Context,
-  passage: Passage,
+  passage: AllowedCall,
   result: Result,
   how: "cached" | "replayed",
 ): Promise<Result> {
@@ -91,7 +91,7 @@ async function answerAgain(
 function tooManyRedirects(): Refusal {
   return failed(
     "redirect.too-many",
-    `the upstream redirected more than ${MOST_REDIRECTS} times`,
+    `the upstream redirected more than ${MAX_REDIRECTS} times`,
     "ask for the final address directly",
   );
 }

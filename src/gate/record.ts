@@ -1,21 +1,21 @@
-import type { Principal } from "../policy/caller.ts";
-import { isRefusal, type Refusal } from "../policy/failure.ts";
-import { kindOf } from "../policy/kinds.ts";
-import { place } from "../policy/problem.ts";
-import { cutText, printable } from "../policy/text.ts";
-import type { Ending, Facts } from "../state/audit/chain.ts";
+import { isRefusal, type Refusal } from "../base/failure.ts";
+import { place } from "../base/problem.ts";
+import { cutText, printable } from "../base/text.ts";
+import type { Principal } from "../decide/caller.ts";
+import { kindOf } from "../kinds/policies.ts";
+import type { Result } from "../model/outcome.ts";
+import type { Facts, RecordedOutcome } from "../state/audit/chain.ts";
 import { sinkFailed } from "../state/blocked.ts";
 import { withoutKeys } from "../state/keys.ts";
 import type { Durability } from "../state/store/work.ts";
 import type { Caller } from "./caller.ts";
-import type { Context, Passage } from "./context.ts";
-import type { Result } from "./result.ts";
+import type { AllowedCall, Context } from "./context.ts";
 
 const NAME_BYTES = 128;
 const TEXT_BYTES = 2048;
 
 /** A call's record, stored and waiting for its outcome. */
-export type Entry = {
+export type OpenRecord = {
   readonly ok: true;
   readonly id: string;
   /** A remark to store with the outcome. */
@@ -25,24 +25,29 @@ export type Entry = {
 };
 
 /** Text that an agent may have chosen: redacted first, so that the cut cannot split a secret. */
-function fit({ redactor }: Context, text: string, bytes = TEXT_BYTES): string {
+function recordText({ redactor }: Context, text: string, bytes = TEXT_BYTES): string {
   const shown = printable(cutText(withoutKeys(redactor.text(text)), bytes)).toWellFormed();
   return cutText(shown, bytes);
 }
 
-function endingOf(result: Result): Pick<Ending, "outcome" | "code"> {
+function endingOf(result: Result): Pick<RecordedOutcome, "outcome" | "code"> {
   if (result.ok) return { outcome: "ok" };
   return { outcome: result.pending === undefined ? result.error.class : "pending", code: result.error.code };
 }
 
 /** A person who was asked, or else the guardfile's leave to go on with nobody watching. */
-function approvalOf({ caller, tool, parent }: Passage, by: string | undefined): string | undefined {
+function approvalOf({ caller, tool, parent }: AllowedCall, by: string | undefined): string | undefined {
   const { unattended } = tool.controls;
   if (by !== undefined || caller.principal.attended || parent !== undefined || unattended === undefined) return by;
   return `unattended at ${place(unattended.at)}: ${unattended.reason}`;
 }
 
-async function store(context: Context, facts: Facts, need: Durability, ending?: Ending): Promise<number | Refusal> {
+async function store(
+  context: Context,
+  facts: Facts,
+  need: Durability,
+  ending?: RecordedOutcome,
+): Promise<number | Refusal> {
   const time = Date.now();
   const { writer } = context.state.audit;
   const seq = await writer.append(facts, need, ending, time);
@@ -62,21 +67,21 @@ async function store(context: Context, facts: Facts, need: Durability, ending?: 
 /** Stores the record that must precede the effect. `approval` says who approved the call, if someone had to. */
 export async function record(
   context: Context,
-  passage: Passage,
+  passage: AllowedCall,
   approval: string | undefined,
-): Promise<Entry | Refusal> {
+): Promise<OpenRecord | Refusal> {
   const { caller, tool, permit, parent } = passage;
   const approved = approvalOf(passage, approval);
   const facts: Facts = {
     principal: caller.principal.name,
     surface: caller.surface,
-    tool: fit(context, tool.name, NAME_BYTES),
+    tool: recordText(context, tool.name, NAME_BYTES),
     guard: context.guard.digest,
     decision: "allow",
     rule: place(tool.at),
-    target: fit(context, kindOf(permit.request).target(permit.request)),
+    target: recordText(context, kindOf(permit.request).target(permit.request)),
     run: caller.journal?.run,
-    approval: approved && fit(context, approved),
+    approval: approved && recordText(context, approved),
     parent: parent === undefined ? undefined : Number(parent),
   };
   const seq = await store(context, facts, tool.trait === "reads" && approved === undefined ? "committed" : "synced");
@@ -95,7 +100,7 @@ export async function record(
     ok: true,
     id: String(seq),
     note(text) {
-      notes = fit(context, notes === undefined ? text : `${notes}; ${text}`);
+      notes = recordText(context, notes === undefined ? text : `${notes}; ${text}`);
     },
     finish(result) {
       if (finished) return;
@@ -117,12 +122,12 @@ export async function recordRefusal(
   const facts: Facts = {
     principal: caller.principal.name,
     surface: caller.surface,
-    tool: fit(context, tool, NAME_BYTES),
+    tool: recordText(context, tool, NAME_BYTES),
     guard: context.guard.digest,
     // A call that waits for its client's answer has not been refused.
     decision: refusal.pending === undefined ? "deny" : "allow",
     rule: refusal.rule && place(refusal.rule),
-    target: refusal.target && fit(context, refusal.target),
+    target: refusal.target && recordText(context, refusal.target),
     run: caller.journal?.run,
     parent: parent === undefined ? undefined : Number(parent),
   };
@@ -148,11 +153,11 @@ export async function recordEvent(context: Context, happening: Event): Promise<R
   const facts: Facts = {
     principal: caller?.principal.name ?? "local",
     surface: caller?.surface ?? "process",
-    tool: fit(context, tool, NAME_BYTES),
+    tool: recordText(context, tool, NAME_BYTES),
     guard: context.guard.digest,
     decision: refusal === undefined ? "allow" : "deny",
     rule: refusal?.rule && place(refusal.rule),
-    target: fit(context, target),
+    target: recordText(context, target),
     parent: parent === undefined ? undefined : Number(parent),
     event,
   };

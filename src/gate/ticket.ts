@@ -1,30 +1,33 @@
-import { notApproved } from "../policy/blocked.ts";
-import { isRefusal, type Refusal } from "../policy/failure.ts";
-import { canonicalJson } from "../policy/json.ts";
-import { kindOf } from "../policy/kinds.ts";
+import { isRefusal, notApproved, type Refusal } from "../base/failure.ts";
+import { canonicalJson } from "../base/json.ts";
+import { kindOf } from "../kinds/policies.ts";
 import { TICKET } from "./consent.ts";
-import type { Context, Passage } from "./context.ts";
+import type { AllowedCall, Context } from "./context.ts";
 
 type Ticket = { readonly id: string; readonly expiresAt: number };
 
 /** A ticket is sealed to all of this, and opens for nothing else. */
-function placeOf({ guard }: Context, { caller, tool, args, permit: { request } }: Passage): string {
+function placeOf({ guard }: Context, { caller, tool, args, permit: { request } }: AllowedCall): string {
   return `approval ${canonicalJson([guard.digest, caller.principal.name, tool.name, args, kindOf(request).show(request)])}`;
 }
 
 /** What a client must bring back with the person's answer to this very request. */
-export async function issueTicket(context: Context, passage: Passage, expiresAt: number): Promise<string | Refusal> {
+export async function issueTicket(
+  context: Context,
+  passage: AllowedCall,
+  expiresAt: number,
+): Promise<string | Refusal> {
   const seal = await context.state.seal();
   return isRefusal(seal)
     ? seal
-    : TICKET + seal.close(placeOf(context, passage), { id: crypto.randomUUID(), expiresAt });
+    : TICKET + seal.encrypt(placeOf(context, passage), { id: crypto.randomUUID(), expiresAt });
 }
 
 /** Uses a ticket up, on every node, whatever the answer that came with it. */
-export async function redeemTicket(context: Context, passage: Passage, text: string): Promise<Refusal | undefined> {
+export async function redeemTicket(context: Context, passage: AllowedCall, text: string): Promise<Refusal | undefined> {
   const seal = await context.state.seal();
   if (isRefusal(seal)) return seal;
-  const ticket = seal.open<Ticket>(placeOf(context, passage), text.slice(TICKET.length));
+  const ticket = seal.decrypt<Ticket>(placeOf(context, passage), text.slice(TICKET.length));
   const { name } = passage.tool;
   const hint = "call again, and the person is asked anew";
   if (ticket === undefined)

@@ -1,26 +1,25 @@
-import type { Connection } from "../effects/upstream/connection.ts";
-import { linksOf } from "../effects/upstream/links.ts";
-import { upstreamDown } from "../policy/blocked.ts";
-import { isRefusal, type Refusal } from "../policy/failure.ts";
-import { type JsonObject, stringifyJson } from "../policy/json.ts";
-import type { Tool, ToolOf } from "../policy/tool.ts";
-import type { Upstream, UpstreamEffect } from "../policy/upstream/effect.ts";
+import { isRefusal, type Refusal, upstreamDown } from "../base/failure.ts";
+import { type JsonObject, stringifyJson } from "../base/json.ts";
+import type { McpConnection } from "../kinds/mcp/effect/connection.ts";
+import { linksOf } from "../kinds/mcp/effect/links.ts";
+import type { McpEffect, Upstream } from "../kinds/mcp/types.ts";
+import type { Tool, ToolOf } from "../model/tool.ts";
 import { compare } from "./baseline.ts";
 import type { Context } from "./context.ts";
 import { meansOf } from "./means.ts";
 import { isUpstreamTool } from "./offers.ts";
 
 /** The tools are listed again before every call, and under load twice a second: looks come from a bucket. */
-const MOST_LOOKS = 20;
+const MAX_LOOKS = 20;
 const LOOK_EVERY_MS = 500;
 
 export type Offer = {
   readonly ok: true;
-  readonly connection: Connection;
+  readonly connection: McpConnection;
   readonly tools: ReadonlyMap<string, JsonObject>;
 };
 
-async function connect(context: Context, upstream: Upstream): Promise<Connection | Refusal> {
+async function connect(context: Context, upstream: Upstream): Promise<McpConnection | Refusal> {
   const link = linksOf(context).open(upstream, meansOf(context));
   return isRefusal(link) ? link : link.connect();
 }
@@ -44,10 +43,10 @@ export class Watch {
   readonly #context: Context;
   readonly #upstream: Upstream;
   /** As they were compiled. */
-  readonly #granted: readonly ToolOf<UpstreamEffect>[];
+  readonly #granted: readonly ToolOf<McpEffect>[];
   #verdicts: ReadonlyMap<string, Refusal> = new Map();
   /** What the last look found, and where. */
-  #seen: { readonly connection: Connection; readonly text: string } | undefined;
+  #seen: { readonly connection: McpConnection; readonly text: string } | undefined;
   #looking: Promise<Refusal | undefined> | undefined;
   #bucketFullAt = 0;
 
@@ -63,10 +62,10 @@ export class Watch {
   due(): boolean {
     const connection = this.#seen?.connection;
     if (connection === undefined || connection.stale || connection.peer.ended !== undefined) return true;
-    return this.#bucketFullAt - performance.now() <= (MOST_LOOKS - 1) * LOOK_EVERY_MS;
+    return this.#bucketFullAt - performance.now() <= (MAX_LOOKS - 1) * LOOK_EVERY_MS;
   }
 
-  verdict({ name, effect }: ToolOf<UpstreamEffect>): Refusal | undefined {
+  verdict({ name, effect }: ToolOf<McpEffect>): Refusal | undefined {
     return effect.method === "tools/call" ? this.#verdicts.get(name) : undefined;
   }
 

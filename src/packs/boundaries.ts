@@ -1,4 +1,4 @@
-import { type JsonObject, own } from "../policy/json.ts";
+import { type JsonObject, own } from "../base/json.ts";
 import { foldCase } from "../system/inventory.ts";
 import { listAt } from "./documents.ts";
 

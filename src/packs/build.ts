@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { isWithin } from "../policy/ceiling.ts";
-import { own, stringifyJson } from "../policy/json.ts";
+import { own, stringifyJson } from "../base/json.ts";
+import { isWithin } from "../decide/ceiling.ts";
 import { realPath } from "../system/files.ts";
 import { takeInventory } from "../system/inventory.ts";
 import { createTree, type Staged } from "../system/staging.ts";

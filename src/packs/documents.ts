@@ -1,4 +1,4 @@
-import { isList, isObject, type Json, type JsonObject, own } from "../policy/json.ts";
+import { isList, isObject, type Json, type JsonObject, own } from "../base/json.ts";
 import type { Inventory } from "../system/inventory.ts";
 import { readYaml } from "../system/yaml.ts";
 import type { Errors } from "./errors.ts";

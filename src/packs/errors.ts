@@ -1,4 +1,4 @@
-import { printable } from "../policy/text.ts";
+import { printable } from "../base/text.ts";
 import type { PackLimits } from "./limits.ts";
 
 /** Errors are `code`, `code: file` or `code: file:field`. There is no place in one for a value or for prose. */

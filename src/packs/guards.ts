@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { dirname, join, relative, resolve } from "node:path";
-import { compile } from "../guardfile/compile.ts";
-import type { Sources } from "../guardfile/loader.ts";
-import { parseNodes } from "../guardfile/parse.ts";
-import { isWithin } from "../policy/ceiling.ts";
-import type { Guard } from "../policy/guard.ts";
-import type { Problem } from "../policy/problem.ts";
-import { profiles } from "../policy/profile.ts";
+import type { Problem } from "../base/problem.ts";
+import { compile } from "../compile/compile.ts";
+import type { Sources } from "../compile/loader.ts";
+import { parseNodes } from "../compile/parse.ts";
+import { isWithin } from "../decide/ceiling.ts";
+import type { Guard } from "../model/guard.ts";
+import { profiles } from "../model/profile.ts";
 import { pathsNamedBy } from "../review/reached.ts";
 import { countUpTo, directFiles, floods, hasFile, type Reading, readBytes, utf8 } from "./documents.ts";
 

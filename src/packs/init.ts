@@ -1,6 +1,6 @@
 import { basename, resolve } from "node:path";
-import { invalid, type Refusal } from "../policy/failure.ts";
-import { quoted } from "../policy/text.ts";
+import { invalid, type Refusal } from "../base/failure.ts";
+import { quoted } from "../base/text.ts";
 import { createTree } from "../system/staging.ts";
 import { LEDGER_FILE, PACK_FILE } from "./documents.ts";
 

@@ -1,4 +1,4 @@
-import { quoted } from "../policy/text.ts";
+import { quoted } from "../base/text.ts";
 
 const MIB = 1024 * 1024;
 

@@ -1,5 +1,5 @@
-import { type JsonObject, own } from "../policy/json.ts";
-import { isContained } from "../policy/leaves/contained.ts";
+import { isContained } from "../allowlists/contained.ts";
+import { type JsonObject, own } from "../base/json.ts";
 import { boundariesOf, overlapping, partsOf } from "./boundaries.ts";
 import { hasFile, LEDGER_FILE, listAt, PACK_FILE, type Reading, readMapping, readMetadata } from "./documents.ts";
 import { checkSchema, loadSchema, type Shipped } from "./schema.ts";

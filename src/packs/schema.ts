@@ -1,6 +1,6 @@
-import { entries, isList, isObject, type Json, own } from "../policy/json.ts";
-import { keyPath } from "../policy/leaves/keys.ts";
-import { requiredOf, type Schema } from "../policy/schema/schema.ts";
+import { keyPath } from "../allowlists/keys.ts";
+import { entries, isList, isObject, type Json, own } from "../base/json.ts";
+import { requiredOf, type Schema } from "../base/schema/schema.ts";
 import { readWhole } from "../system/files.ts";
 import { packagePath } from "../system/package.ts";
 

@@ -1,4 +1,4 @@
-import { isObject, own } from "../policy/json.ts";
+import { isObject, own } from "../base/json.ts";
 import { directFiles, parseYaml, type Reading, readBytes, utf8 } from "./documents.ts";
 
 /** Judges the meaning of one SDL document, and answers `true` if it is valid. What it throws is thrown on. */

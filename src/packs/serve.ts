@@ -1,9 +1,9 @@
 import { join, relative } from "node:path";
-import { type Compilation, type CompileOptions, compile } from "../guardfile/compile.ts";
-import { DISK, type Sources } from "../guardfile/loader.ts";
-import { isWithin } from "../policy/ceiling.ts";
-import type { Guard } from "../policy/guard.ts";
-import type { Tool } from "../policy/tool.ts";
+import { type Compilation, type CompileOptions, compile } from "../compile/compile.ts";
+import { DISK, type Sources } from "../compile/loader.ts";
+import { isWithin } from "../decide/ceiling.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Tool } from "../model/tool.ts";
 import { PACK_FILE } from "./documents.ts";
 import { type PackResult, withPack } from "./validate.ts";
 

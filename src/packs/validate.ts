@@ -1,4 +1,4 @@
-import { type JsonObject, own } from "../policy/json.ts";
+import { type JsonObject, own } from "../base/json.ts";
 import { type Inventory, type InventoryFault, takeInventory } from "../system/inventory.ts";
 import { PACK_FILE, type Reading, readMapping } from "./documents.ts";
 import { Errors } from "./errors.ts";

@@ -1,15 +1,15 @@
 import { basename, relative } from "node:path";
-import type { Guard } from "../policy/guard.ts";
-import { type JsonObject, stringifyJson } from "../policy/json.ts";
-import { kindOf } from "../policy/kinds.ts";
-import { capped, DEFAULT_LIMITS, showDuration, showSize } from "../policy/limits.ts";
-import { listTools, shownSchema } from "../policy/listing.ts";
-import { place } from "../policy/problem.ts";
-import type { Reach } from "../policy/reach.ts";
-import { ruleWords } from "../policy/rules.ts";
-import { counted, listed, printable, quoted } from "../policy/text.ts";
-import type { Tool, Trait } from "../policy/tool.ts";
-import { showValue } from "../policy/value.ts";
+import { type JsonObject, stringifyJson } from "../base/json.ts";
+import { capped, DEFAULT_LIMITS, showDuration, showSize } from "../base/limits.ts";
+import { place } from "../base/problem.ts";
+import { counted, listed, printable, quoted } from "../base/text.ts";
+import { ruleWords } from "../decide/rules.ts";
+import { listTools, shownSchema } from "../gate/listing.ts";
+import { kindOf } from "../kinds/policies.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Reach } from "../model/reach.ts";
+import type { Tool, Trait } from "../model/tool.ts";
+import { showValue } from "../model/value.ts";
 import { everyTool } from "./reached.ts";
 
 export type DescribedTool = {

@@ -1,10 +1,10 @@
-import { type Decision, decide } from "../policy/decide.ts";
-import type { Example, Guard } from "../policy/guard.ts";
-import { entries, isList, isObject, type Json, own } from "../policy/json.ts";
-import { type Problem, place, type Span } from "../policy/problem.ts";
-import { ruleWords } from "../policy/rules.ts";
-import { propertiesOf, typesOf } from "../policy/schema/schema.ts";
-import { didYouMean, editDistance, nearest, quoted } from "../policy/text.ts";
+import { entries, isList, isObject, type Json, own } from "../base/json.ts";
+import { type Problem, place, type Span } from "../base/problem.ts";
+import { propertiesOf, typesOf } from "../base/schema/schema.ts";
+import { didYouMean, editDistance, nearest, quoted } from "../base/text.ts";
+import { type Decision, decide } from "../decide/decide.ts";
+import { ruleWords } from "../decide/rules.ts";
+import type { Example, Guard } from "../model/guard.ts";
 
 export type TestReport = {
   readonly passed: number;

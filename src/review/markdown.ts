@@ -1,4 +1,4 @@
-import { printable } from "../policy/text.ts";
+import { printable } from "../base/text.ts";
 
 /**
  * Text from a guardfile, as a code span: there it can be no link, image, mention, tag, formula or emoji. The fence is

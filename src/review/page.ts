@@ -1,14 +1,14 @@
-import type { Guard } from "../policy/guard.ts";
-import { place } from "../policy/problem.ts";
-import { propertiesOf, requiredOf } from "../policy/schema/schema.ts";
-import { counted, listed } from "../policy/text.ts";
-import type { Trait } from "../policy/tool.ts";
+import { place } from "../base/problem.ts";
+import { propertiesOf, requiredOf } from "../base/schema/schema.ts";
+import { counted, listed } from "../base/text.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Trait } from "../model/tool.ts";
 import type { DescribedTool, Description } from "./describe.ts";
 import { code, prose } from "./markdown.ts";
-import { warningsFor } from "./warnings/all.ts";
+import { warningsFor } from "./warnings/index.ts";
 
 const TRAITS: readonly Trait[] = ["destroys", "changes", "reads"];
-const MOST_MEMBERS = 50;
+const MAX_MEMBERS = 50;
 
 function section(title: string, lines: readonly string[], intro?: string): string[] {
   return lines.length === 0 ? [] : ["", `## ${title}`, "", ...(intro ? [intro, ""] : []), ...lines];
@@ -62,7 +62,7 @@ function oversight({ tools }: Guard, name: string): string {
 function setLines({ sets }: Guard): string[] {
   return [...sets.values()].flatMap(({ name, description, members }) => [
     `- ${code(name)}, ${counted(members.size, "member")}${description && `: ${prose(description)}`}`,
-    ...(members.size > MOST_MEMBERS ? [] : [`  - ${[...members].map(code).join(", ")}`]),
+    ...(members.size > MAX_MEMBERS ? [] : [`  - ${[...members].map(code).join(", ")}`]),
   ]);
 }
 

@@ -1,9 +1,9 @@
-import type { Launch } from "../policy/command/effect.ts";
-import type { Guard } from "../policy/guard.ts";
-import { kindOf } from "../policy/kinds.ts";
-import type { Reach } from "../policy/reach.ts";
-import type { Effect, Tool } from "../policy/tool.ts";
-import type { Source } from "../policy/value.ts";
+import type { Launch } from "../kinds/command/types.ts";
+import { kindOf } from "../kinds/policies.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Reach } from "../model/reach.ts";
+import type { Effect, Tool } from "../model/tool.ts";
+import type { Source } from "../model/value.ts";
 
 /** Where a program starts, and what it is given. */
 export type Setting = Pick<Launch, "cwd" | "passEnv" | "sandbox">;

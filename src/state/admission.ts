@@ -1,8 +1,8 @@
-import { invalid, isRefusal, type Refusal } from "../policy/failure.ts";
-import { canonicalJson } from "../policy/json.ts";
-import type { Controls } from "../policy/tool.ts";
+import { invalid, isRefusal, type Refusal } from "../base/failure.ts";
+import { canonicalJson } from "../base/json.ts";
+import type { Controls } from "../model/tool.ts";
 import { leaseHeld, noFreeSlot, outcomeUnknown, rateExceeded, stillInFlight } from "./blocked.ts";
-import type { Holds } from "./holds.ts";
+import type { Leases } from "./leases.ts";
 import type { Seal } from "./seal.ts";
 import { one, run, type Work } from "./store/work.ts";
 
@@ -15,15 +15,15 @@ export type Claim = {
   readonly tool: string;
   readonly slot?: { readonly principal: string; readonly limit: number };
   readonly lease?: string;
-  readonly rate?: NonNullable<Controls["rate"]> & { readonly patienceMs: number };
+  readonly rate?: NonNullable<Controls["rate"]> & { readonly maxWaitMs: number };
   /** Digests of the Idempotency-Key and of the call. A `harmless` call may be made again after a crash. */
   readonly replay?: { readonly id: string; readonly request: string; readonly harmless: boolean };
 };
 
 type Bucket = { tokens: number; time: number };
-export type Granted = { readonly ok: true; readonly waitMs: number; readonly bucket?: Bucket };
+export type Admitted = { readonly ok: true; readonly waitMs: number; readonly bucket?: Bucket };
 /** The sealed result of the first call with this Idempotency-Key. */
-export type Answered = { readonly ok: true; readonly sealed: string };
+export type Replay = { readonly ok: true; readonly sealed: string };
 
 export function checkKey(key: string | undefined): Refusal | undefined {
   if (key === undefined || /^[\x20-\x7e]{1,255}$/.test(key)) return undefined;
@@ -65,24 +65,24 @@ export function* useKeyForRun(id: string): Work<Refusal | undefined> {
   return void (yield* use(id, A_RUN));
 }
 
-function* earlier(holds: Holds, { tool, replay }: Claim): Work<Answered | Refusal | undefined> {
+function* earlier(leases: Leases, { tool, replay }: Claim): Work<Replay | Refusal | undefined> {
   if (replay === undefined) return undefined;
   const row = yield* useOf(replay.id);
   if (row === undefined) return undefined;
   if (row.request !== replay.request) return keyReused();
   if (row.sealed !== null) return { ok: true, sealed: row.sealed };
-  if (!(yield* holds.hasRoom(`replay ${replay.id}`))) return stillInFlight();
+  if (!(yield* leases.hasRoom(`replay ${replay.id}`))) return stillInFlight();
   return replay.harmless ? undefined : outcomeUnknown(tool);
 }
 
 /** A token bucket that may go into debt: each caller waits until its own token will have been earned. */
-function* takeToken({ bucket: name, calls, perMs, patienceMs }: NonNullable<Claim["rate"]>): Work<Granted | Refusal> {
+function* takeToken({ bucket: name, calls, perMs, maxWaitMs }: NonNullable<Claim["rate"]>): Work<Admitted | Refusal> {
   const time = Date.now();
   const last = yield* one<Bucket>("SELECT tokens, time FROM rates WHERE bucket = ?", name);
   const earned = last === undefined ? calls : last.tokens + (Math.max(0, time - last.time) * calls) / perMs;
   const tokens = Math.min(calls, earned) - 1;
   const waitMs = Math.max(0, (-tokens * perMs) / calls);
-  if (waitMs > patienceMs) return rateExceeded(calls, perMs, waitMs);
+  if (waitMs > maxWaitMs) return rateExceeded(calls, perMs, waitMs);
   const sql = `INSERT INTO rates VALUES (?, ?, ?)
     ON CONFLICT (bucket) DO UPDATE SET tokens = excluded.tokens, time = excluded.time`;
   yield* run(sql, name, tokens, time);
@@ -90,13 +90,13 @@ function* takeToken({ bucket: name, calls, perMs, patienceMs }: NonNullable<Clai
 }
 
 /** One transaction: the call gets all that it claims, or nothing. */
-export function* enter(holds: Holds, ticket: string, claim: Claim): Work<Granted | Answered | Refusal> {
-  const answer = yield* earlier(holds, claim);
+export function* enter(leases: Leases, holder: string, claim: Claim): Work<Admitted | Replay | Refusal> {
+  const answer = yield* earlier(leases, claim);
   if (answer !== undefined) return answer;
-  for (const { name, limit, refusal } of wanted(claim)) if (!(yield* holds.hasRoom(name, limit))) return refusal();
+  for (const { name, limit, refusal } of wanted(claim)) if (!(yield* leases.hasRoom(name, limit))) return refusal();
   const granted = claim.rate === undefined ? { ok: true as const, waitMs: 0 } : yield* takeToken(claim.rate);
   if (isRefusal(granted)) return granted;
-  for (const { name, limit } of wanted(claim)) yield* holds.take(name, ticket, limit);
+  for (const { name, limit } of wanted(claim)) yield* leases.take(name, holder, limit);
   if (claim.replay !== undefined) yield* use(claim.replay.id, claim.replay.request);
   return granted;
 }
@@ -104,7 +104,7 @@ export function* enter(holds: Holds, ticket: string, claim: Claim): Work<Granted
 /** `sealed` is the result to replay; without one, the Idempotency-Key is free again. `unused` gives the token back. */
 export type Leaving = { readonly sealed?: string; readonly unused?: Bucket };
 
-export function* leave(holds: Holds, ticket: string, claim: Claim, { sealed, unused }: Leaving): Work<void> {
+export function* leave(leases: Leases, holder: string, claim: Claim, { sealed, unused }: Leaving): Work<void> {
   const { replay, rate } = claim;
   if (replay !== undefined && sealed !== undefined)
     yield* run("UPDATE replays SET sealed = ? WHERE id = ?", sealed, replay.id);
@@ -114,5 +114,5 @@ export function* leave(holds: Holds, ticket: string, claim: Claim, { sealed, unu
     const sql = "UPDATE rates SET tokens = tokens + 1 WHERE bucket = ? AND tokens = ? AND time = ?";
     yield* run(sql, rate.bucket, unused.tokens, unused.time);
   }
-  for (const { name } of wanted(claim)) yield* holds.drop(name, ticket);
+  for (const { name } of wanted(claim)) yield* leases.drop(name, holder);
 }

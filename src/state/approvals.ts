@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { isRefusal, type Refusal } from "../policy/failure.ts";
-import type { JsonObject } from "../policy/json.ts";
+import { isRefusal, type Refusal } from "../base/failure.ts";
+import type { JsonObject } from "../base/json.ts";
 import type { Seal } from "./seal.ts";
 import type { Store } from "./store/store.ts";
 import { all, one, run, type Work } from "./store/work.ts";
@@ -39,7 +39,7 @@ export class Approvals {
     const seal = await this.#seal();
     if (isRefusal(seal)) return seal;
     const id = randomUUID();
-    const sealed = seal.close(`approval ${id}`, payload);
+    const sealed = seal.encrypt(`approval ${id}`, payload);
     return this.#store.write(function* () {
       yield* sweep();
       yield* run("INSERT INTO approvals VALUES (?, 'waiting', ?, ?, ?)", id, Date.now(), Math.ceil(expires), sealed);
@@ -57,7 +57,7 @@ export class Approvals {
     const seal = await this.#seal();
     if (isRefusal(seal)) return seal;
     return rows.flatMap(({ id, created, expires, sealed }) => {
-      const payload = expires > Date.now() ? seal.open<JsonObject>(`approval ${id}`, sealed) : undefined;
+      const payload = expires > Date.now() ? seal.decrypt<JsonObject>(`approval ${id}`, sealed) : undefined;
       return payload === undefined ? [] : [{ id, created, expires, payload }];
     });
   }

@@ -1,5 +1,5 @@
-import { blocked, type Refusal } from "../policy/failure.ts";
-import { showDuration } from "../policy/limits.ts";
+import { blocked, type Refusal } from "../base/failure.ts";
+import { showDuration } from "../base/limits.ts";
 
 // Every `blocked` that comes of the state is built here, so that each family keeps one shape of `details`.
 

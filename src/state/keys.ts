@@ -1,10 +1,10 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
-import type { Principal } from "../policy/caller.ts";
-import { invalid, isRefusal, type Refusal } from "../policy/failure.ts";
-import { parseGlob } from "../policy/glob.ts";
-import { isList, parseJson } from "../policy/json.ts";
-import { MASK } from "../policy/redact.ts";
-import { quoted } from "../policy/text.ts";
+import { invalid, isRefusal, type Refusal } from "../base/failure.ts";
+import { parseGlob } from "../base/glob.ts";
+import { isList, parseJson } from "../base/json.ts";
+import { quoted } from "../base/text.ts";
+import type { Principal } from "../decide/caller.ts";
+import { MASK } from "../secrets/redactor.ts";
 import type { Store } from "./store/store.ts";
 import { all, one, run, type Work } from "./store/work.ts";
 

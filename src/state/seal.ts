@@ -1,11 +1,11 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { isRefusal, type Refusal } from "../policy/failure.ts";
-import { type Json, parseJson, stringifyJson } from "../policy/json.ts";
+import { isRefusal, type Refusal } from "../base/failure.ts";
+import { type Json, parseJson, stringifyJson } from "../base/json.ts";
 import { readWhole } from "../system/files.ts";
 import { noStateKey } from "./blocked.ts";
+import type { KeyValueStore } from "./key-value.ts";
 import type { StateLocation } from "./location.ts";
-import type { Named } from "./named.ts";
 
 const VERSION = "1";
 
@@ -22,7 +22,7 @@ export class Seal {
     return this.#keyFor(`digest ${text}`).toString("base64url");
   }
 
-  close(place: string, value: Json): string {
+  encrypt(place: string, value: Json): string {
     const nonce = randomBytes(12);
     const cipher = createCipheriv("aes-256-gcm", this.#keyFor(`seal ${place}`), nonce);
     const body = Buffer.concat([cipher.update(stringifyJson(value)), cipher.final()]);
@@ -30,7 +30,7 @@ export class Seal {
   }
 
   /** Gives `undefined` for what was altered, moved, or sealed under another key. */
-  open<T extends Json>(place: string, sealed: string): T | undefined {
+  decrypt<T extends Json>(place: string, sealed: string): T | undefined {
     const [version, ...parts] = sealed.split(".");
     const [nonce, tag, body] = parts.map((part) => Buffer.from(part, "base64"));
     if (version !== VERSION || nonce === undefined || tag === undefined || body === undefined) return undefined;
@@ -49,7 +49,10 @@ export class Seal {
 }
 
 /** The operator's key file; else one beside the SQLite file; else, for nodes that share no disk, one in the database. */
-export async function loadSeal({ folder, postgres, keyFile }: StateLocation, own: Named): Promise<Seal | Refusal> {
+export async function loadSeal(
+  { folder, postgres, keyFile }: StateLocation,
+  own: KeyValueStore,
+): Promise<Seal | Refusal> {
   const fresh = randomBytes(32).toString("hex");
   if (keyFile === undefined && postgres !== undefined) {
     const shared = await own.first("state key", fresh);

@@ -1,10 +1,10 @@
-import { isRefusal, type Refusal } from "../policy/failure.ts";
+import { isRefusal, type Refusal } from "../base/failure.ts";
 import { Approvals } from "./approvals.ts";
 import { Audit } from "./audit/audit.ts";
-import { Holds } from "./holds.ts";
+import { KeyValueStore, once } from "./key-value.ts";
 import { Keys } from "./keys.ts";
+import { Leases } from "./leases.ts";
 import type { StateLocation } from "./location.ts";
-import { Named, once } from "./named.ts";
 import { Runs } from "./runs/runs.ts";
 import { loadSeal, type Seal } from "./seal.ts";
 import { Store } from "./store/store.ts";
@@ -15,12 +15,12 @@ export type State = {
   readonly store: Store;
   readonly audit: Audit;
   readonly keys: Keys;
-  readonly holds: Holds;
+  readonly leases: Leases;
   readonly approvals: Approvals;
   readonly runs: Runs;
-  readonly settings: Named;
+  readonly settings: KeyValueStore;
   /** What the first process to see it settled for all: baselines and signing keys. */
-  readonly shared: Named;
+  readonly shared: KeyValueStore;
   /** True only the first time that any process asks about `id`, and never after `expires`. */
   once(id: string, expires: number): Promise<boolean | Refusal>;
   seal(): Promise<Seal | Refusal>;
@@ -31,8 +31,8 @@ export type State = {
 export function openState(location: StateLocation): State {
   const store = new Store(location);
   const audit = new Audit(store);
-  const holds = new Holds(store);
-  const shared = new Named(store, "shared");
+  const leases = new Leases(store);
+  const shared = new KeyValueStore(store, "shared");
   let loaded: Seal | undefined;
 
   async function seal(): Promise<Seal | Refusal> {
@@ -46,15 +46,15 @@ export function openState(location: StateLocation): State {
     store,
     audit,
     keys: new Keys(store),
-    holds,
-    runs: new Runs(store, holds, seal),
+    leases,
+    runs: new Runs(store, leases, seal),
     approvals: new Approvals(store, seal),
-    settings: new Named(store, "settings"),
+    settings: new KeyValueStore(store, "settings"),
     shared,
     once: (id, expires) => store.write(() => once(id, expires)),
     seal,
     async close() {
-      await Promise.all([audit.writer.close(), holds.close()]);
+      await Promise.all([audit.writer.close(), leases.close()]);
       await store.close();
     },
   };

@@ -8,21 +8,21 @@ import { errorCode } from "./files.ts";
  */
 export const ANCHORED: boolean = process.platform === "linux" && fs.existsSync("/proc/self/fd");
 
-export type Fault =
+export type FileFault =
   "missing" | "link" | "not-a-file" | "not-a-folder" | "too-large" | "exists" | "bad-name" | "forbidden" | "io";
 
 /** One piece of a path. Bytes, where it came from a listing and need not be UTF-8. */
 export type Name = string | Buffer;
-export type Entry = { readonly name: Buffer; readonly kind: "file" | "folder" | "link" | "other" };
+export type FolderEntry = { readonly name: Buffer; readonly kind: "file" | "folder" | "link" | "other" };
 export type Stats = fs.Stats;
 /** `stats` are those of the very file that was read. */
-export type Content = { readonly bytes: Buffer; readonly stats: Stats };
+export type FileBytes = { readonly bytes: Buffer; readonly stats: Stats };
 
 const { O_RDONLY, O_DIRECTORY = 0, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
 /** Names a file without opening it, so a FIFO cannot hang and a device is not woken. Linux only. */
 const O_PATH = 0o10000000;
 
-const FAULTS: Readonly<Record<string, Fault>> = {
+const FAULTS: Readonly<Record<string, FileFault>> = {
   ENOENT: "missing",
   ELOOP: "link",
   ENOTDIR: "not-a-folder",
@@ -34,7 +34,7 @@ const FAULTS: Readonly<Record<string, Fault>> = {
   EROFS: "forbidden",
 };
 
-function attempt<T>(step: () => T | Fault): T | Fault {
+function attempt<T>(step: () => T | FileFault): T | FileFault {
   try {
     return step();
   } catch (error) {
@@ -55,12 +55,12 @@ function isPiece(name: Name): boolean {
   return !/^\.{0,2}$|[/\0]/.test(text) && !(process.platform === "win32" && /[\\:]/.test(text));
 }
 
-function unfit(stats: Stats, maxBytes: number): Fault | undefined {
+function unfit(stats: Stats, maxBytes: number): FileFault | undefined {
   if (!stats.isFile()) return stats.isSymbolicLink() ? "link" : "not-a-file";
   return stats.size > maxBytes ? "too-large" : undefined;
 }
 
-function readAll(descriptor: number, stats: Stats, maxBytes: number): Content | Fault {
+function readAll(descriptor: number, stats: Stats, maxBytes: number): FileBytes | FileFault {
   const chunks: Buffer[] = [];
   for (let total = 0; total <= maxBytes; ) {
     const chunk = Buffer.allocUnsafe(total < stats.size ? stats.size - total : 2048);
@@ -96,8 +96,8 @@ export class Folder {
   }
 
   /** The last piece of `path` may not be a link. Close what you open. */
-  static open(path: string | Buffer): Folder | Fault {
-    const opened = attempt((): Folder | Fault => {
+  static open(path: string | Buffer): Folder | FileFault {
+    const opened = attempt((): Folder | FileFault => {
       if (!ANCHORED) return fs.lstatSync(path).isDirectory() ? new Folder(Buffer.from(path)) : "not-a-folder";
       const descriptor = fs.openSync(path, O_PATH | O_DIRECTORY | O_NOFOLLOW);
       return new Folder(Buffer.from(`/proc/self/fd/${descriptor}`), descriptor);
@@ -106,7 +106,7 @@ export class Folder {
   }
 
   /** Opens the folder that `pieces` lead to from `root`, which is absolute and has no link in it. */
-  static reach(root: string, pieces: readonly Name[], make = false): Folder | Fault {
+  static reach(root: string, pieces: readonly Name[], make = false): Folder | FileFault {
     let folder = Folder.open(root);
     if (typeof folder !== "string" && !folder.#isAt(root)) {
       folder.close();
@@ -123,13 +123,13 @@ export class Folder {
     return folder;
   }
 
-  folder(name: Name): Folder | Fault {
+  folder(name: Name): Folder | FileFault {
     return this.#at(name, Folder.open);
   }
 
   /** Sorted by their bytes. Past `most` of them, reading stops and the folder is `too-large`. */
-  entries(most?: number): Entry[] | Fault {
-    const kindOf = (entry: fs.Dirent): Entry["kind"] =>
+  entries(most?: number): FolderEntry[] | FileFault {
+    const kindOf = (entry: fs.Dirent): FolderEntry["kind"] =>
       entry.isFile() ? "file" : entry.isDirectory() ? "folder" : entry.isSymbolicLink() ? "link" : "other";
     return attempt(() => {
       // Latin-1 keeps every byte of a name, and sorts as the bytes do.
@@ -144,13 +144,13 @@ export class Folder {
   }
 
   /** Of a link itself, not of what it points to. */
-  stat(name: Name): Stats | Fault {
+  stat(name: Name): Stats | FileFault {
     return this.#at(name, (path) => fs.lstatSync(path, { throwIfNoEntry: false }) ?? "missing");
   }
 
   /** A regular file, whole. Anything else is refused before it is opened. */
-  read(name: Name, maxBytes: number): Content | Fault {
-    const read = (path: string | Buffer, flags: number): Content | Fault =>
+  read(name: Name, maxBytes: number): FileBytes | FileFault {
+    const read = (path: string | Buffer, flags: number): FileBytes | FileFault =>
       using(fs.openSync(path, O_RDONLY | O_NONBLOCK | flags), (descriptor) => {
         const stats = fs.fstatSync(descriptor);
         return unfit(stats, maxBytes) ?? readAll(descriptor, stats, maxBytes);
@@ -166,7 +166,7 @@ export class Folder {
   }
 
   /** A reader sees the old file or the whole new one. `create` never overwrites; `replace` keeps the permissions. */
-  write(name: Name, bytes: Uint8Array, how: "replace" | "create"): { readonly created: boolean } | Fault {
+  write(name: Name, bytes: Uint8Array, how: "replace" | "create"): { readonly created: boolean } | FileFault {
     const old = this.stat(name);
     if (typeof old === "string" && old !== "missing") return old;
     const fault = old === "missing" ? undefined : how === "create" ? "exists" : unfit(old, Number.POSITIVE_INFINITY);
@@ -204,7 +204,7 @@ export class Folder {
     return this.#path;
   }
 
-  #at<T>(name: Name, step: (path: Buffer) => T | Fault): T | Fault {
+  #at<T>(name: Name, step: (path: Buffer) => T | FileFault): T | FileFault {
     const path = Buffer.concat([this.#base(), Buffer.from("/"), Buffer.from(name)]);
     return isPiece(name) ? attempt(() => step(path)) : "bad-name";
   }

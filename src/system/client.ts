@@ -1,16 +1,16 @@
 import http from "node:http";
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
-import { cancelled, failed, isRefusal, type Refusal } from "../policy/failure.ts";
-import { showSize } from "../policy/limits.ts";
-import type { Addresses } from "../policy/web/effect.ts";
+import { cancelled, failed, isRefusal, type Refusal } from "../base/failure.ts";
+import { showSize } from "../base/limits.ts";
+import type { Addresses } from "../kinds/web/types.ts";
 import { decompressed } from "./client/decompress.ts";
 import { dial, type Network, SYSTEM_NETWORK, secured } from "./client/dial.ts";
-import { broken, tooSlow } from "./client/faults.ts";
+import { connectionFailed, timedOut } from "./client/faults.ts";
 import { Pool, type Routed } from "./client/pool.ts";
 import { dialProxy, type HttpProxy, parseProxy, proxyRefused, tunnel } from "./client/proxy.ts";
 
-export type Ask = {
+export type ClientRequest = {
   readonly origin: string;
   /** Path and query, encoded, and sent exactly so. */
   readonly path: string;
@@ -54,11 +54,13 @@ export class Client {
 
   /** A bare connection to `host:port`, checked like any other. `signal` ends it. */
   connect(endpoint: string, addresses: Addresses, signal: AbortSignal): Promise<Socket | Refusal> {
-    return dial(this.#network, new URL(`http://${endpoint}`), addresses, signal).catch((error) => broken(error, false));
+    return dial(this.#network, new URL(`http://${endpoint}`), addresses, signal).catch((error) =>
+      connectionFailed(error, false),
+    );
   }
 
-  async open(ask: Ask): Promise<Opened | Refusal> {
-    const { origin, path, method, headers, body, timeoutMs, signal, addresses = "written" } = ask;
+  async open(ask: ClientRequest): Promise<Opened | Refusal> {
+    const { origin, path, method, headers, body, timeoutMs, signal, addresses = "allow-loopback" } = ask;
     const proxy = ask.proxy === undefined ? undefined : parseProxy(ask.proxy);
     if (isRefusal(proxy)) return proxy;
     if (signal?.aborted) return cancelled();
@@ -90,12 +92,12 @@ export class Client {
       outgoing.destroy(new Error("stopped"));
     };
     const cancel = (): void => stop(cancelled());
-    const deadline = timeoutMs === undefined ? undefined : setTimeout(() => stop(tooSlow(timeoutMs)), timeoutMs);
+    const deadline = timeoutMs === undefined ? undefined : setTimeout(() => stop(timedOut(timeoutMs)), timeoutMs);
     const finish = (): void => {
       clearTimeout(deadline);
       signal?.removeEventListener("abort", cancel);
     };
-    const failure = (error: unknown): Refusal => stopped ?? broken(error, content !== undefined);
+    const failure = (error: unknown): Refusal => stopped ?? connectionFailed(error, content !== undefined);
     signal?.addEventListener("abort", cancel);
 
     const reply = await new Promise<http.IncomingMessage | Refusal>((resolve) => {
@@ -105,7 +107,7 @@ export class Client {
       outgoing.on("response", (reply) => resolve(forwarder && reply.statusCode === 407 ? proxyRefused(407) : reply));
       outgoing.on("upgrade", (_reply, socket) => {
         socket.destroy();
-        resolve(broken(undefined, false));
+        resolve(connectionFailed(undefined, false));
       });
       outgoing.end(body);
     });
@@ -122,7 +124,7 @@ export class Client {
   }
 
   /** Sends, and collects at most `maxBytes` of the decompressed body. */
-  async send(ask: Ask, maxBytes: number): Promise<Received | Refusal> {
+  async send(ask: ClientRequest, maxBytes: number): Promise<Received | Refusal> {
     const opened = await this.open(ask);
     if (isRefusal(opened)) return opened;
     const { status, statusText, headers, body } = opened;

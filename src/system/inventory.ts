@@ -26,7 +26,7 @@ export type Inventory = {
   close(): void;
 };
 
-const LONGEST_PATH = 4096;
+const MAX_PATH = 4096;
 
 /** Two names that some file system would take for one have the same fold. */
 export function foldCase(name: string): string {
@@ -49,7 +49,7 @@ function walk(folder: Folder, prefix: string, members: Map<string, Member>, most
   for (const entry of entries) {
     if (members.size >= most) return "too-many";
     const name = canonicalName(entry.name);
-    if (name === undefined || prefix.length + name.length > LONGEST_PATH) return "unsafe-member";
+    if (name === undefined || prefix.length + name.length > MAX_PATH) return "unsafe-member";
     const fold = foldCase(name);
     const stats = folder.stat(entry.name);
     if (folds.has(fold) || typeof stats === "string") return "unsafe-member";

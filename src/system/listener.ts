@@ -40,7 +40,7 @@ const BOUNDS = {
   // Longer than most clients and proxies keep a connection, so that they close first and no request is lost to a race.
   keepAliveTimeout: 75_000,
 };
-const MOST_CONNECTIONS = 2048;
+const MAX_CONNECTIONS = 2048;
 const LINGER_MS = 2000;
 const IDLE_CHECK_MS = 20;
 
@@ -85,7 +85,7 @@ export async function listen(
     const pem = tls && { cert: Buffer.from(tls.cert), key: Buffer.from(tls.key), handshakeTimeout: 10_000 };
     server = pem ? (await import("node:https")).createServer({ ...BOUNDS, ...pem }) : createServer(BOUNDS);
     attach(server, handlers);
-    server.maxConnections = MOST_CONNECTIONS;
+    server.maxConnections = MAX_CONNECTIONS;
     // One too many is closed unread. The idle ones go too, so that they alone cannot keep everyone else out.
     server.on("drop", () => server.closeIdleConnections());
     server.on("connection", (socket) => {

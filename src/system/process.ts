@@ -2,7 +2,7 @@ import { type ChildProcess, type StdioOptions, spawn } from "node:child_process"
 import { errorCode } from "./files.ts";
 
 /** An argv array, never a shell. `env` is added to the small fixed environment. */
-export type Program = {
+export type Invocation = {
   readonly argv: readonly string[];
   readonly cwd?: string;
   readonly env?: Readonly<Record<string, string>>;
@@ -12,7 +12,7 @@ export type Program = {
   readonly descriptors?: readonly number[];
 };
 
-export type Ending = {
+export type Exit = {
   readonly status: "ok" | "failed" | "signal" | "timeout" | "launch-failed";
   readonly exitCode: number | null;
   /** The signal's name, or for `launch-failed` the system's code, such as `ENOENT`. */
@@ -23,7 +23,7 @@ export type Started = {
   /** Absent when the launch failed at once. */
   readonly child?: ChildProcess;
   /** Settles when the program has ended, and its process group with it. */
-  readonly ended: Promise<Ending>;
+  readonly ended: Promise<Exit>;
   /** Ends the whole process group: with SIGTERM first, if there is a grace period. */
   end(graceMs?: number): void;
 };
@@ -59,9 +59,9 @@ function watchOwnExit(): void {
 }
 
 /** The one place where remit starts a program. With `"inherit"` it shares the terminal, and so has no group of its own. */
-export function startProcess({ argv, cwd, env, descriptors = [] }: Program, stdio: StdioOptions): Started {
+export function startProcess({ argv, cwd, env, descriptors = [] }: Invocation, stdio: StdioOptions): Started {
   const detached = HAS_GROUPS && stdio !== "inherit";
-  const failure = (error: unknown): Ending => ({ status: "launch-failed", exitCode: null, cause: errorCode(error) });
+  const failure = (error: unknown): Exit => ({ status: "launch-failed", exitCode: null, cause: errorCode(error) });
   let child: ChildProcess;
   try {
     child = spawn(argv[0] ?? "", argv.slice(1), {
@@ -83,7 +83,7 @@ export function startProcess({ argv, cwd, env, descriptors = [] }: Program, stdi
   };
   watchOwnExit();
   living.add(kill);
-  const ended = new Promise<Ending>((resolve) => {
+  const ended = new Promise<Exit>((resolve) => {
     child.on("error", (error) => resolve(failure(error)));
     child.on("exit", (exitCode, signal) => {
       if (detached) kill("SIGKILL");

@@ -15,7 +15,7 @@ import { errorCode, readWhole } from "./files.ts";
 
 /** How every shim begins, in any version. */
 export const SHIM_HEAD = "#!/bin/sh\n# remit shim, format ";
-const LARGEST_SHIM = 16_384;
+const MAX_SHIM = 16_384;
 
 function statOf(path: string): Stats | undefined {
   try {
@@ -30,7 +30,7 @@ export function isFolder(path: string): boolean {
 }
 
 export function isShim(path: string): boolean {
-  const bytes = readWhole(path, LARGEST_SHIM);
+  const bytes = readWhole(path, MAX_SHIM);
   return typeof bytes !== "string" && Buffer.from(bytes).toString().startsWith(SHIM_HEAD);
 }
 
@@ -42,7 +42,7 @@ function isProgram(path: string): boolean {
   } catch {
     return false;
   }
-  return stats.size > LARGEST_SHIM || !isShim(path);
+  return stats.size > MAX_SHIM || !isShim(path);
 }
 
 /**

@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import { type Ending, type Program, startProcess } from "./process.ts";
+import { type Exit, type Invocation, startProcess } from "./process.ts";
 
 export type Bounds = {
   readonly timeoutMs: number;
@@ -14,7 +14,7 @@ export type Bounds = {
   readonly sharesStdin?: boolean;
 };
 
-export type Ran = Ending & {
+export type ProcessResult = Exit & {
   readonly stdout: string;
   readonly stderr: string;
   /** Exactly what the program wrote to stdout, for output that is not text. */
@@ -52,7 +52,7 @@ function collect(
 }
 
 /** Runs a program to its end, within bounds. Nothing in its process group outlives the call. */
-export async function runProcess(program: Program, bounds: Bounds): Promise<Ran> {
+export async function runProcess(program: Invocation, bounds: Bounds): Promise<ProcessResult> {
   const { signal, input, timeoutMs, keep } = bounds;
   if (signal?.aborted)
     return {
@@ -109,7 +109,7 @@ export async function runProcess(program: Program, bounds: Bounds): Promise<Ran>
 const GRACE_MS = 2000;
 
 /** Runs a program on remit's own stdin, stdout and stderr, for as long as it likes. */
-export async function runAttached(program: Program, signal: AbortSignal | undefined): Promise<Ran> {
+export async function runAttached(program: Invocation, signal: AbortSignal | undefined): Promise<ProcessResult> {
   const { ended, end } = startProcess(program, "inherit");
   const stop = (): void => end(GRACE_MS);
   if (signal?.aborted) stop();

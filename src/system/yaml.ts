@@ -1,5 +1,5 @@
 import type { Event, Schema } from "js-yaml";
-import { deeperThan, type Json } from "../policy/json.ts";
+import { deeperThan, type Json } from "../base/json.ts";
 
 export type YamlOptions = {
   readonly bytes: number;

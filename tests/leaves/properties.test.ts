@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { loadLeafTable } from "../../src/guardfile/leaf-table.ts";
-import { applyTable } from "../../src/policy/leaves/apply.ts";
+import { applyTable } from "../../src/allowlists/apply.ts";
+import { loadLeafTable } from "../../src/allowlists/table-file.ts";
 import { runs } from "../support/fuzz.ts";
 import { ROOT } from "../support/remit.ts";
 

@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from "vitest";
+import { compile } from "../../src/compile/compile.ts";
+import { LOCAL } from "../../src/decide/caller.ts";
 import { openGate } from "../../src/gate/gate.ts";
-import { compile } from "../../src/guardfile/compile.ts";
-import { LOCAL } from "../../src/policy/caller.ts";
-import { profiles } from "../../src/policy/profile.ts";
+import { profiles } from "../../src/model/profile.ts";
 import { stateLocation } from "../../src/state/location.ts";
 import { ERAS, mcpHttp } from "../support/mcp.ts";
 import { mock } from "../support/mock.ts";

@@ -2,12 +2,12 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { candidatesOf } from "../../src/author/init/grants.ts";
-import { compile } from "../../src/guardfile/compile.ts";
-import { DISK } from "../../src/guardfile/loader.ts";
-import { outline } from "../../src/guardfile/spec/document/outline.ts";
-import { ApiDocument } from "../../src/guardfile/spec/document/read.ts";
-import { profiles } from "../../src/policy/profile.ts";
-import { schemaFault } from "../../src/policy/schema/validate.ts";
+import { schemaFault } from "../../src/base/schema/validate.ts";
+import { compile } from "../../src/compile/compile.ts";
+import { DISK } from "../../src/compile/loader.ts";
+import { outline } from "../../src/kinds/http/grammar/openapi/document/outline.ts";
+import { ApiDocument } from "../../src/kinds/http/grammar/openapi/document/read.ts";
+import { profiles } from "../../src/model/profile.ts";
 import { mcpStdio } from "../support/mcp.ts";
 import { folder } from "../support/remit.ts";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { compile } from "../../src/guardfile/compile.ts";
-import { profiles } from "../../src/policy/profile.ts";
+import { compile } from "../../src/compile/compile.ts";
+import { profiles } from "../../src/model/profile.ts";
 import { corpusTable, SHARED } from "../support/needs.ts";
 
 const rows = corpusTable("INDEX.tsv").filter(({ dialect }) => dialect === "spec");

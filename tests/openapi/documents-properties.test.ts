@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { stringifyJson } from "../../src/base/json.ts";
+import { compile } from "../../src/compile/compile.ts";
 import { dryRun } from "../../src/gate/dry-run.ts";
-import { compile } from "../../src/guardfile/compile.ts";
-import { stringifyJson } from "../../src/policy/json.ts";
-import { listTools } from "../../src/policy/listing.ts";
-import { profiles } from "../../src/policy/profile.ts";
+import { listTools } from "../../src/gate/listing.ts";
+import { profiles } from "../../src/model/profile.ts";
 import { runs } from "../support/fuzz.ts";
 import { guardfile } from "./support.ts";
 

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fit, sizeOf } from "../../src/gate/fit.ts";
-import { compile } from "../../src/guardfile/compile.ts";
-import { decide, spend } from "../../src/policy/decide.ts";
-import { globCouldMatch, globMatches, parseGlob } from "../../src/policy/glob.ts";
-import { parseJson, stringifyJson } from "../../src/policy/json.ts";
-import { profiles } from "../../src/policy/profile.ts";
-import { Redactor } from "../../src/policy/redact.ts";
+import { globCouldMatch, globMatches, parseGlob } from "../../src/base/glob.ts";
+import { parseJson, stringifyJson } from "../../src/base/json.ts";
+import { compile } from "../../src/compile/compile.ts";
+import { decide, spend } from "../../src/decide/decide.ts";
+import { sizeOf, truncate } from "../../src/gate/clean/truncate.ts";
+import { profiles } from "../../src/model/profile.ts";
+import { Redactor } from "../../src/secrets/redactor.ts";
 import { runs } from "../support/fuzz.ts";
 
 const joined = (pieces, maxLength) => fc.array(fc.constantFrom(...pieces), { maxLength }).map((all) => all.join(""));
@@ -74,7 +74,7 @@ test("a cut value fits, and is still JSON", () => {
     fc.jsonValue({ stringUnit: "grapheme" }),
     fc.integer({ min: 8, max: 300 }),
     (value, bytes) => {
-      const cut = fit(value, bytes);
+      const cut = truncate(value, bytes);
       expect(sizeOf(cut)).toBeLessThanOrEqual(bytes);
       if (sizeOf(value) <= bytes) expect(cut).toBe(value);
     },

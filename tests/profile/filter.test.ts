@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { GUARDFILE_LEAVES } from "../../src/guardfile/profile/leaves.ts";
+import { GUARDFILE_LEAVES } from "../../src/compile/profile/allowlist.ts";
 import { mock } from "../support/mock.ts";
 import { atEnd, folder, library, remit } from "../support/remit.ts";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { GUARDFILE_LEAVES } from "../../src/guardfile/profile/leaves.ts";
+import { GUARDFILE_LEAVES } from "../../src/compile/profile/allowlist.ts";
 import { mock } from "../support/mock.ts";
 import { folder, library, open, remit } from "../support/remit.ts";
 

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compile } from "../../src/guardfile/compile.ts";
-import { decide } from "../../src/policy/decide.ts";
-import { makeProfile, profiles } from "../../src/policy/profile.ts";
+import { compile } from "../../src/compile/compile.ts";
+import { decide } from "../../src/decide/decide.ts";
+import { makeProfile, profiles } from "../../src/model/profile.ts";
 import { runs } from "../support/fuzz.ts";
 
 const ORIGINS = ["https://a.example", "https://b.example", "http://a.example"];

@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { compile } from "../../src/guardfile/compile.ts";
-import { parseNodes } from "../../src/guardfile/parse.ts";
-import { renderProblem } from "../../src/policy/problem.ts";
-import { profiles } from "../../src/policy/profile.ts";
+import { renderProblem } from "../../src/base/problem.ts";
+import { compile } from "../../src/compile/compile.ts";
+import { parseNodes } from "../../src/compile/parse.ts";
+import { profiles } from "../../src/model/profile.ts";
 import { failingExamples } from "../../src/review/examples.ts";
 import { ROOT, remit } from "../support/remit.ts";
 import { codesIn } from "./codes.ts";

@@ -191,7 +191,7 @@ export const SHOWN_BY_NO_CALL = {
 };
 
 // Neither is within the other, so each is wider than the other.
-export const ELSEWHERE = {
+export const SKIP = {
   "a host": [authed("a.example", TOKEN), authed("b.example", TOKEN), "and takes <env TOKEN> there"],
   "a credential's source": [authed("a.example", TOKEN), authed("a.example", 'bearer { value env "ADMIN" }'), "ADMIN"],
   "an embedded script": [run('embed "a.sh"'), run('embed "b.sh"'), "b.sh"],

@@ -1,17 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { diffGuards } from "../../src/review/diff/compare.ts";
 import { allowed, api, guardOf, SHOWCASE } from "../support/review.ts";
-import {
-  authed,
-  ELSEWHERE,
-  GET,
-  owner,
-  PROVEN_BY_A_CALL,
-  pattern,
-  query,
-  SAME,
-  SHOWN_BY_NO_CALL,
-} from "./diff-pairs.ts";
+import { authed, GET, owner, PROVEN_BY_A_CALL, pattern, query, SAME, SHOWN_BY_NO_CALL, SKIP } from "./diff-pairs.ts";
 
 async function diff(before, after, files = { "a.sh": "a", "b.sh": "b" }) {
   const [was, now] = [await guardOf(before, files), await guardOf(after, files)];
@@ -37,7 +27,7 @@ describe("a widening", () => {
     });
   }
 
-  it.each(Object.entries(ELSEWHERE))("is what a change of %s is", async (_name, [before, after, words]) => {
+  it.each(Object.entries(SKIP))("is what a change of %s is", async (_name, [before, after, words]) => {
     const { verdict, changes } = await diff(before, after);
     expect([verdict, changes.map(({ text }) => text).join("\n")]).toEqual(["wider", expect.stringContaining(words)]);
     expect((await diff(after, before)).verdict).toBe("wider");

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { warningsFor } from "../../src/review/warnings/all.ts";
+import { warningsFor } from "../../src/review/warnings/index.ts";
 import { folder, remit } from "../support/remit.ts";
 import { api, guardOf, SHOWCASE, set } from "../support/review.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { measurer } from "../../src/effects/sandbox/measure.ts";
+import { prober } from "../../src/programs/sandbox/probe.ts";
 import { mock } from "../support/mock.ts";
 import { PYTHON } from "../support/needs.ts";
 import { PROGRAM, problemsOf, remit, run } from "../support/remit.ts";
@@ -122,7 +122,7 @@ test.each([
   ["darwin", "macOS"],
   ["win32", "Windows"],
 ])("%s is said to have no mechanism", async (platform, name) => {
-  const { reason } = await measurer(undefined, platform)("bubblewrap", "filesystem");
+  const { reason } = await prober(undefined, platform)("bubblewrap", "filesystem");
   expect(reason).toBe(`there is no sandbox mechanism for ${name} yet`);
 });
 

@@ -225,7 +225,7 @@ for (const { name, missing, fresh } of STORES) {
 
     test("a hold of another machine lasts until it is no longer renewed", async () => {
       const state = stateAt(await fresh());
-      const hasRoom = () => state.store.read(() => state.holds.hasRoom("lease x"));
+      const hasRoom = () => state.store.read(() => state.leases.hasRoom("lease x"));
       await tamper(state, "INSERT INTO holds VALUES ('lease x', 't', 'n', 'elsewhere 1 1', ?)", soon());
       expect(await hasRoom()).toBe(false);
       await tamper(state, "UPDATE holds SET expires = ?", Date.now() - 1);

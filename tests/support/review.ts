@@ -1,7 +1,7 @@
-import { compile } from "../../src/guardfile/compile.ts";
-import { decide } from "../../src/policy/decide.ts";
-import { renderProblem } from "../../src/policy/problem.ts";
-import { profiles } from "../../src/policy/profile.ts";
+import { renderProblem } from "../../src/base/problem.ts";
+import { compile } from "../../src/compile/compile.ts";
+import { decide } from "../../src/decide/decide.ts";
+import { profiles } from "../../src/model/profile.ts";
 import { kdlString } from "../../src/review/suggest/kdl.ts";
 
 const FOLDER = "/project";

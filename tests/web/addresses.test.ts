@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { NO_AUTH } from "../../src/policy/http/effect.ts";
-import { makeProfile } from "../../src/policy/profile.ts";
+import { NO_AUTH } from "../../src/kinds/http/types.ts";
+import { makeProfile } from "../../src/model/profile.ts";
 import { mock } from "../support/mock.ts";
 import { until } from "../support/remit.ts";
 import { offline } from "./network.ts";

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { join } from "node:path";
+import { compile } from "../../src/compile/compile.ts";
+import { LOCAL } from "../../src/decide/caller.ts";
 import { openGate } from "../../src/gate/gate.ts";
-import { compile } from "../../src/guardfile/compile.ts";
-import { LOCAL } from "../../src/policy/caller.ts";
-import { profiles } from "../../src/policy/profile.ts";
+import { profiles } from "../../src/model/profile.ts";
 import { Client } from "../../src/system/client.ts";
 import { atEnd, folder } from "../support/remit.ts";
 

@@ -1,4 +1,4 @@
-import { stringifyJson } from "../../policy/json.ts";
+import { stringifyJson } from "../../base/json.ts";
 
 export const CLIENTS = ["claude-code", "cursor", "vscode", "codex"] as const;
 export type ClientName = (typeof CLIENTS)[number];

@@ -1,7 +1,7 @@
-import { isSettableHeader } from "../../guardfile/http/auth.ts";
-import { brief, listOf, objectOf, textOf, textsOf } from "../../guardfile/spec/schema/keywords.ts";
-import { parseBase } from "../../policy/http/url.ts";
-import { entries, type JsonObject, own } from "../../policy/json.ts";
+import { entries, type JsonObject, own } from "../../base/json.ts";
+import { parseBase } from "../../base/url.ts";
+import { isSettableHeader } from "../../compile/auth.ts";
+import { brief, listOf, objectOf, textOf, textsOf } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
 import { kdl } from "../kdl.ts";
 
 // `base-url` and `auth`, worked out from a document. `stem` begins the names of environment variables.

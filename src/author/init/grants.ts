@@ -1,6 +1,6 @@
-import { namesOf, shapeOf } from "../../guardfile/spec/convention.ts";
-import { addressOf, type Outlined } from "../../guardfile/spec/document/outline.ts";
-import { brief, textsOf } from "../../guardfile/spec/schema/keywords.ts";
+import { namesOf, shapeOf } from "../../kinds/http/grammar/openapi/convention.ts";
+import { addressOf, type Outlined } from "../../kinds/http/grammar/openapi/document/outline.ts";
+import { brief, textsOf } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
 import { kdl, plainWord } from "../kdl.ts";
 
 /** An operation, and the line that would grant it. */

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { isRefusal, type Refusal } from "../../policy/failure.ts";
-import { stringifyJson } from "../../policy/json.ts";
-import { counted, printable } from "../../policy/text.ts";
+import { isRefusal, type Refusal } from "../../base/failure.ts";
+import { stringifyJson } from "../../base/json.ts";
+import { counted, printable } from "../../base/text.ts";
 import type { Audit } from "../../state/audit/audit.ts";
 import { OUTCOMES } from "../../state/audit/chain.ts";
 import type { AuditRecord, Filter } from "../../state/audit/list.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { parseJson } from "../../base/json.ts";
 import { dryRun } from "../../gate/dry-run.ts";
-import { envelope } from "../../gate/result.ts";
-import { parseJson } from "../../policy/json.ts";
+import { envelope } from "../../model/outcome.ts";
 import { type GuardOptions, loadGuard, withGuardOptions } from "../load.ts";
 import { fail, print, printJson } from "../output.ts";
 import { callOnce, mayPassThrough, showAsProgram } from "../tool-call.ts";

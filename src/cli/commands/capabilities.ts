@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { invalid } from "../../policy/failure.ts";
-import { deeperThan, isObject, type Json, parseJson, stringifyJson } from "../../policy/json.ts";
-import { GUARDFILE_BYTES, LEVELS } from "../../policy/limits.ts";
-import { decodeText, printable, quoted } from "../../policy/text.ts";
+import { invalid } from "../../base/failure.ts";
+import { deeperThan, isObject, type Json, parseJson, stringifyJson } from "../../base/json.ts";
+import { GUARDFILE_BYTES, MAX_DEPTH } from "../../base/limits.ts";
+import { decodeText, printable, quoted } from "../../base/text.ts";
 import { declarationOf } from "../../review/capabilities/declaration.ts";
 import { driftBetween } from "../../review/capabilities/drift.ts";
 import { readWhole } from "../../system/files.ts";
@@ -15,7 +15,7 @@ type Options = GuardOptions & { readonly check?: string; readonly json?: boolean
 function readDeclaration(file: string): Json | undefined {
   const bytes = readWhole(file, GUARDFILE_BYTES);
   const value = typeof bytes === "string" ? undefined : parseJson(decodeText(bytes) ?? "");
-  if (isObject(value) && !deeperThan(value, LEVELS)) return value;
+  if (isObject(value) && !deeperThan(value, MAX_DEPTH)) return value;
   const fault = typeof bytes === "string" ? `cannot be read: ${bytes}` : "is not a declaration";
   return fail(invalid("usage.invalid", `${quoted(file)} ${fault}`, "name a file that `remit capabilities` printed"));
 }

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { located } from "../../guardfile/report.ts";
-import { listTools } from "../../policy/listing.ts";
+import { located } from "../../compile/report.ts";
+import { listTools } from "../../gate/listing.ts";
 import { failingExamples } from "../../review/examples.ts";
-import { warningsFor } from "../../review/warnings/all.ts";
+import { warningsFor } from "../../review/warnings/index.ts";
 import { compileFiles, type GuardOptions, withGuardOptions } from "../load.ts";
 import { print, printJson, sayNo, tell, tellProblems } from "../output.ts";
 

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { invalid } from "../../base/failure.ts";
 import { type Gate, openGate } from "../../gate/gate.ts";
-import { invalid } from "../../policy/failure.ts";
 import { consoleConsent } from "../../serve/console/consent.ts";
 import { consoleRoutes } from "../../serve/console/routes.ts";
-import { isLoopback } from "../../serve/http/door.ts";
+import { isLoopback } from "../../serve/http/host-check.ts";
 import { startServer } from "../../serve/http/server.ts";
 import { stateLocation } from "../../state/location.ts";
 import { compileFiles, type GuardOptions, withGuardOptions } from "../load.ts";

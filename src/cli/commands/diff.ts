@@ -1,20 +1,20 @@
 import type { Command } from "commander";
-import { isRefusal } from "../../policy/failure.ts";
-import type { Span } from "../../policy/problem.ts";
-import type { Profile } from "../../policy/profile.ts";
+import { isRefusal } from "../../base/failure.ts";
+import type { Span } from "../../base/problem.ts";
+import type { Profile } from "../../model/profile.ts";
 import { diffGuards, mayWiden } from "../../review/diff/compare.ts";
 import { diffMarkdown, renderDiff } from "../../review/diff/render.ts";
 import { type Copy, diffCopies } from "../copies.ts";
 import { type FormatOptions, withFormat } from "../format.ts";
 import { chooseProfile, compileFiles, type GuardOptions, withGuardOptions } from "../load.ts";
 import { fail, print, printJson, sayNo, tellProblems } from "../output.ts";
-import { locate } from "../revision.ts";
+import { locateRevision } from "../revision.ts";
 
 type Options = GuardOptions & FormatOptions;
 type Loaded = Copy & { readonly revision?: string };
 
 async function load(name: string, options: Options, profile: Profile): Promise<Loaded | undefined> {
-  const found = await locate(name);
+  const found = await locateRevision(name);
   if (isRefusal(found)) return fail(found);
   const { file, revision, sources } = found;
   const { guard, problems } = await compileFiles([file], options, { profile, sources });

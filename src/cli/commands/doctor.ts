@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { type Diagnosis, diagnose, type MechanismReport } from "../../author/doctor.ts";
-import { isRefusal } from "../../policy/failure.ts";
-import { settingsWords } from "../../policy/sandbox/settings.ts";
-import { listed } from "../../policy/text.ts";
+import { isRefusal } from "../../base/failure.ts";
+import { listed } from "../../base/text.ts";
 import { stateLocation } from "../../state/location.ts";
+import { settingsWords } from "../../state/settings.ts";
 import { openState } from "../../state/state.ts";
 import { type GuardOptions, loadGuard, withGuardOptions } from "../load.ts";
 import { fail, print, printJson, sayNo } from "../output.ts";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { isRefusal } from "../../policy/failure.ts";
-import type { JsonObject } from "../../policy/json.ts";
+import { isRefusal } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { Key } from "../../state/keys.ts";
 import { withState } from "../load.ts";
 import { print, printJson, tell } from "../output.ts";

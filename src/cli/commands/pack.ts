@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import type { Command } from "commander";
+import { invalid, isRefusal } from "../../base/failure.ts";
+import { isObject, parseJson } from "../../base/json.ts";
+import { counted, printable } from "../../base/text.ts";
 import type { CheckedPack } from "../../packs/ci/catalog.ts";
 import { limitsFault } from "../../packs/limits.ts";
 import { type PackOptions, type PackResult, validatePack } from "../../packs/validate.ts";
-import { invalid, isRefusal } from "../../policy/failure.ts";
-import { isObject, parseJson } from "../../policy/json.ts";
-import { counted, printable } from "../../policy/text.ts";
 import { fail, print, printJson, sayNo, tell } from "../output.ts";
 
 type Options = {

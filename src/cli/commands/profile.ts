@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { applyToConfig, CONFIG_BOUNDS, tooLarge } from "../../guardfile/config.ts";
-import { loadLeafTable } from "../../guardfile/leaf-table.ts";
-import { invalid } from "../../policy/failure.ts";
-import { isObject, parseJson } from "../../policy/json.ts";
-import { quoted } from "../../policy/text.ts";
+import { applyToConfig, CONFIG_BOUNDS, tooLarge } from "../../allowlists/config.ts";
+import { loadLeafTable } from "../../allowlists/table-file.ts";
+import { invalid } from "../../base/failure.ts";
+import { isObject, parseJson } from "../../base/json.ts";
+import { quoted } from "../../base/text.ts";
 import { readWhole } from "../../system/files.ts";
 import { fail, printJson, sayNo, tell, tellProblems } from "../output.ts";
 

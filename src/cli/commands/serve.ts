@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { invalid } from "../../base/failure.ts";
+import { parseDuration } from "../../base/limits.ts";
+import type { Compilation } from "../../compile/compile.ts";
 import { type Gate, openGate } from "../../gate/gate.ts";
-import type { Compilation } from "../../guardfile/compile.ts";
-import { invalid } from "../../policy/failure.ts";
-import { parseDuration } from "../../policy/limits.ts";
-import type { Profile } from "../../policy/profile.ts";
+import type { Profile } from "../../model/profile.ts";
 import { stateLocation } from "../../state/location.ts";
 import { compileFiles, type GuardOptions, withGuardOptions } from "../load.ts";
 import { fail } from "../output.ts";

@@ -1,10 +1,9 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
-import { blocked, invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { SETTINGS, type Settings, settingsWords } from "../../policy/sandbox/settings.ts";
-import { didYouMean, listed, quoted } from "../../policy/text.ts";
+import { blocked, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { didYouMean, listed, quoted } from "../../base/text.ts";
 import { stateLocation } from "../../state/location.ts";
-import { readSettings } from "../../state/settings.ts";
+import { readSettings, SETTINGS, type Settings, settingsWords } from "../../state/settings.ts";
 import { openState, type State } from "../../state/state.ts";
 import { withState } from "../load.ts";
 import { fail, print, printJson } from "../output.ts";

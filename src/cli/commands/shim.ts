@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { toolsByShim, writeShims } from "../../author/shim.ts";
-import { envelope } from "../../gate/result.ts";
-import { invalid, isRefusal } from "../../policy/failure.ts";
-import type { Guard } from "../../policy/guard.ts";
+import { invalid, isRefusal } from "../../base/failure.ts";
+import type { Guard } from "../../model/guard.ts";
+import { envelope } from "../../model/outcome.ts";
 import { type GuardOptions, loadGuard, withGuardOptions } from "../load.ts";
 import { fail, print, printJson, tell } from "../output.ts";
 import { callOnce, mayPassThrough, showAsProgram } from "../tool-call.ts";

@@ -1,10 +1,10 @@
 import { relative, resolve, sep } from "node:path";
 import type { Command } from "commander";
-import { DISK, type Sources } from "../../guardfile/loader.ts";
-import { outlineOf } from "../../guardfile/outline.ts";
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { GUARDFILE_BYTES } from "../../policy/limits.ts";
-import { decodeText } from "../../policy/text.ts";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { GUARDFILE_BYTES } from "../../base/limits.ts";
+import { decodeText } from "../../base/text.ts";
+import { DISK, type Sources } from "../../compile/loader.ts";
+import { outlineOf } from "../../compile/outline.ts";
 import { type Recompile, renderNotes, suggest } from "../../review/suggest/suggest.ts";
 import { Usage } from "../../review/suggest/usage.ts";
 import { stateLocation } from "../../state/location.ts";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { located } from "../../guardfile/report.ts";
-import { counted, printable } from "../../policy/text.ts";
+import { counted, printable } from "../../base/text.ts";
+import { located } from "../../compile/report.ts";
 import { runExamples } from "../../review/examples.ts";
 import { compileFiles, type GuardOptions, withGuardOptions } from "../load.ts";
 import { print, printJson, sayNo, tell, tellProblems } from "../output.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import type { Store } from "../../state/store/store.ts";
 import { checkName, type Entries } from "../../state/vault/entries.ts";
 import {

@@ -1,10 +1,10 @@
 import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { quoted } from "../../base/text.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { quoted } from "../../policy/text.ts";
 import { newOperatorToken } from "../../serve/http/authenticate.ts";
-import { splitAuthority } from "../../serve/http/door.ts";
+import { splitAuthority } from "../../serve/http/host-check.ts";
 import type { Server, Site } from "../../serve/http/server.ts";
 import { readWhole } from "../../system/files.ts";
 import type { Certificate } from "../../system/listener.ts";
@@ -22,7 +22,7 @@ export type Start = (gate: Gate, site: Site, stop: AbortSignal) => Promise<Serve
 
 const PEM_BYTES = 1024 * 1024;
 /** Time for cancelled calls to send their last reply. */
-const LAST_WORDS_MS = 500;
+const FINAL_REPLY_MS = 500;
 
 const usage = (message: string, hint: string): Refusal => invalid("usage.invalid", message, hint);
 
@@ -74,7 +74,7 @@ export async function listenUntilStopped(
   for (const secret of Object.values(site.credentials)) if (secret !== undefined) redactor.add(secret);
   const { asked, stop } = onShutdown(drainMs);
   setMaxListeners(0, stop);
-  const outOfTime = once(stop, "abort").then(() => sleep(LAST_WORDS_MS, undefined, { ref: false }));
+  const outOfTime = once(stop, "abort").then(() => sleep(FINAL_REPLY_MS, undefined, { ref: false }));
   const server = await start(gate, site, stop);
   if (!server.ok) return fail(server);
   // On stdout, and so apart from the log, which must never hold the token.

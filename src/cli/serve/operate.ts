@@ -1,10 +1,10 @@
-import type { Log } from "../../effects/means.ts";
+import { stringifyJson } from "../../base/json.ts";
+import { type Problem, place } from "../../base/problem.ts";
+import type { Compilation } from "../../compile/compile.ts";
+import type { Log } from "../../gate/capability/index.ts";
 import type { Context } from "../../gate/context.ts";
 import type { Gate } from "../../gate/gate.ts";
-import type { Compilation } from "../../guardfile/compile.ts";
-import type { Guard } from "../../policy/guard.ts";
-import { stringifyJson } from "../../policy/json.ts";
-import { type Problem, place } from "../../policy/problem.ts";
+import type { Guard } from "../../model/guard.ts";
 import { fail, logToStderr, sayNo, tell, tellProblems } from "../output.ts";
 import { unlockAtStart } from "../vault/unlock.ts";
 

@@ -1,12 +1,12 @@
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { decodeText } from "../../policy/text.ts";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { decodeText } from "../../base/text.ts";
 import { passwordFromFile } from "../../state/vault/vault.ts";
 import { readHidden } from "../../system/hidden-input.ts";
 import { tell } from "../output.ts";
 
 // Secrets come from a terminal, a pipe or a file. Never from argv, which other users and the shell's history can read.
 
-const MOST_BYTES = 64 * 1024;
+const MAX_BYTES = 64 * 1024;
 const SHORT_PASSWORD = 12;
 
 function nothingGiven(what: string): Refusal {
@@ -20,7 +20,7 @@ async function readStdin(): Promise<string | Refusal> {
   for await (const chunk of process.stdin) {
     chunks.push(chunk);
     size += chunk.length;
-    if (size > MOST_BYTES) return invalid("vault.bad-input", "the input is larger than 64 KiB", "store less");
+    if (size > MAX_BYTES) return invalid("vault.bad-input", "the input is larger than 64 KiB", "store less");
   }
   return decodeText(Buffer.concat(chunks)) ?? invalid("vault.bad-input", "the input is not text", "store it as base64");
 }

@@ -1,8 +1,8 @@
 import { basename, dirname, join } from "node:path";
-import { located } from "../../guardfile/report.ts";
-import { blocked, denied, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { type Problem, renderProblem } from "../../policy/problem.ts";
-import type { Profile } from "../../policy/profile.ts";
+import { blocked, denied, isRefusal, type Refusal } from "../../base/failure.ts";
+import { type Problem, renderProblem } from "../../base/problem.ts";
+import { located } from "../../compile/report.ts";
+import type { Profile } from "../../model/profile.ts";
 import { failingExamples } from "../../review/examples.ts";
 import { runProcess } from "../../system/run.ts";
 import { PACK_FILE } from "../documents.ts";

@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, own } from "../../policy/json.ts";
+import { type Json, type JsonObject, own } from "../../base/json.ts";
 import { partsOf } from "../boundaries.ts";
 import { LEDGER_FILE, listAt, type Reading } from "../documents.ts";
 

@@ -1,11 +1,11 @@
 import { pathToFileURL } from "node:url";
-import { Redactor } from "../../policy/redact.ts";
-import { printableLines } from "../../policy/text.ts";
-import type { Ending } from "../../system/process.ts";
+import { printableLines } from "../../base/text.ts";
+import { Redactor } from "../../secrets/redactor.ts";
+import type { Exit } from "../../system/process.ts";
 import { runProcess } from "../../system/run.ts";
 import type { Reading } from "../documents.ts";
 import type { RestrictedTokens } from "../leaks.ts";
-import { type Step, stepsOf } from "./steps.ts";
+import { type CiStep, stepsOf } from "./steps.ts";
 
 const KEPT_BYTES = 64 * 1024;
 const SHOWN = 1200;
@@ -15,9 +15,9 @@ const ENVIRONMENT = { PYTHONDONTWRITEBYTECODE: "1" };
 const SECRET_NAME = /TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)KEY($|_)/i;
 const ABSOLUTE_FOLDER = /(?<=^|[\s"'`(=[]|file:\/\/)\/(?:[^\s/"'`]+\/)+/g;
 
-export type StepResult = Omit<Step, "argv"> & {
+export type StepResult = Omit<CiStep, "argv"> & {
   /** `blocked`: it was not started, because the pack had changed. */
-  readonly outcome: Ending["status"] | "blocked";
+  readonly outcome: Exit["status"] | "blocked";
   readonly output?: string;
 };
 
@@ -34,7 +34,7 @@ export function fitForLog(text: string, root: string, tokens: RestrictedTokens):
   return printableLines(inside).trim();
 }
 
-async function runStep({ argv, ...step }: Step, root: string, tokens: RestrictedTokens): Promise<StepResult> {
+async function runStep({ argv, ...step }: CiStep, root: string, tokens: RestrictedTokens): Promise<StepResult> {
   const { status, cause, stdout, stderr } = await runProcess(
     { argv, cwd: root, env: ENVIRONMENT },
     { timeoutMs: DEADLINE_MS, maxBytes: KEPT_BYTES, keep: "tail" },
@@ -49,7 +49,7 @@ async function runStep({ argv, ...step }: Step, root: string, tokens: Restricted
 export async function runSteps({ inventory, errors }: Reading, tokens: RestrictedTokens): Promise<StepResult[]> {
   const results: StepResult[] = [];
   let intact = true;
-  const check = ({ path }: Step): void => {
+  const check = ({ path }: CiStep): void => {
     if (intact && !inventory.unchanged()) intact = errors.add("filesystem.changed", path) ?? false;
   };
   for (const step of stepsOf(inventory)) {

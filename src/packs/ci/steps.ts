@@ -11,13 +11,13 @@ const PYTHON_TEST = /^test.*\.py$/;
 const NODE_TEST = /^(test|test[-_].*|.*[-_.]test)\.[cm]?js$/;
 
 /** One process. `path` is the validator, or the root of the tests. */
-export type Step = {
+export type CiStep = {
   readonly kind: "validator" | "unittest" | "node-test";
   readonly path: string;
   readonly argv: readonly string[];
 };
 
-function validatorsIn(inventory: Inventory, root: string): Step[] {
+function validatorsIn(inventory: Inventory, root: string): CiStep[] {
   return directFiles(inventory, root, VALIDATOR).map((path) => ({
     kind: "validator",
     path,
@@ -25,9 +25,9 @@ function validatorsIn(inventory: Inventory, root: string): Step[] {
   }));
 }
 
-function testsIn(inventory: Inventory, path: string): Step[] {
+function testsIn(inventory: Inventory, path: string): CiStep[] {
   const named = (name: RegExp): string[] => filesBelow(inventory, path).filter((file) => name.test(basename(file)));
-  const steps: Step[] = [];
+  const steps: CiStep[] = [];
   if (named(PYTHON_TEST).length > 0)
     steps.push({ kind: "unittest", path, argv: ["python3", "-m", "unittest", "discover", "-s", path] });
   // Files are named one by one, since versions of Node differ on what a folder means.
@@ -37,7 +37,7 @@ function testsIn(inventory: Inventory, path: string): Step[] {
 }
 
 /** The pack's own validators, then its tests, found in the inventory alone. */
-export function stepsOf(inventory: Inventory): Step[] {
+export function stepsOf(inventory: Inventory): CiStep[] {
   return [
     ...VALIDATOR_ROOTS.flatMap((root) => validatorsIn(inventory, root)),
     ...TEST_ROOTS.flatMap((root) => testsIn(inventory, root)),

@@ -1,15 +1,15 @@
-import type { Parameter } from "../../policy/http/effect.ts";
-import { isList, type Json } from "../../policy/json.ts";
-import { re2 } from "../../policy/libraries.ts";
-import { patternFault } from "../../policy/pattern.ts";
-import { type InputPath, type Schema, scalarText } from "../../policy/schema/schema.ts";
-import { type SetRule, splitMember } from "../../policy/sets.ts";
-import type { Rule, Tool } from "../../policy/tool.ts";
+import { isList, type Json } from "../../base/json.ts";
+import { re2 } from "../../base/libraries.ts";
+import { patternFault } from "../../base/pattern.ts";
+import { type InputPath, type Schema, scalarText } from "../../base/schema/schema.ts";
+import { type SetRule, splitMember } from "../../decide/sets.ts";
+import type { Parameter } from "../../kinds/http/types.ts";
+import type { Rule, Tool } from "../../model/tool.ts";
 import { globLanguage } from "../language/globs.ts";
-import { exactly, type Language, remembered } from "../language/language.ts";
+import { exactly, type Language, memoize } from "../language/language.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import { both, type Wanted } from "../language/search.ts";
-import { isPlain, isScalar, samePath, schemaAt, typeOf } from "./inputs.ts";
+import { isPlain, isScalar, samePath, schemaAt, singleTypeOf } from "./inputs.ts";
 
 const INTEGER = patternLanguage("^(0|-?[1-9][0-9]*)$");
 const NUMBER = patternLanguage("^(0|-?[1-9][0-9]*|-?[0-9]+\\.[0-9]+|-?[0-9.]+e-[0-9]+)$");
@@ -18,16 +18,16 @@ const BOOLEAN = exactly(new Set(["true", "false"]));
 export const BLANK = patternLanguage("^[\\t-\\r\\p{Zs}\\x{2028}\\x{2029}\\x{feff}]*$");
 /** What no path value may be. */
 const UNSAFE_IN_PATH = patternLanguage("^$|[\\x00-\\x1f\\x7f-\\x9f]|(^|[/\\\\])\\.\\.?($|[/\\\\])");
-const MOST_LISTED = 1000;
+const MAX_LISTED = 1000;
 
-const tables = remembered((_members: ReadonlySet<string>) => new Map<string, string[][]>());
+const tables = memoize((_members: ReadonlySet<string>) => new Map<string, string[][]>());
 
 /** The values of a rule's inputs, for each member that has a reading. */
-export function rowsOf({ set, joints }: SetRule): readonly (readonly string[])[] {
+export function rowsOf({ set, separators }: SetRule): readonly (readonly string[])[] {
   const known = tables(set.members);
-  const key = JSON.stringify(joints);
+  const key = JSON.stringify(separators);
   if (!known.has(key)) {
-    const rows = [...set.members].map((member) => splitMember(joints, member));
+    const rows = [...set.members].map((member) => splitMember(separators, member));
     known.set(
       key,
       rows.filter((row) => row !== undefined),
@@ -36,13 +36,13 @@ export function rowsOf({ set, joints }: SetRule): readonly (readonly string[])[]
   return known.get(key) ?? [];
 }
 
-const columns = remembered((rows: readonly (readonly string[])[]) =>
+const columns = memoize((rows: readonly (readonly string[])[]) =>
   (rows[0] ?? []).map((_, at) => new Set(rows.map((row) => row[at] ?? ""))),
 );
 
 /** Every value that one input of a set rule can have. */
 export function columnOf(rule: SetRule, index: number): Language {
-  return exactly(rule.joints.join("") === "" ? rule.set.members : (columns(rowsOf(rule))[index] ?? new Set()));
+  return exactly(rule.separators.join("") === "" ? rule.set.members : (columns(rowsOf(rule))[index] ?? new Set()));
 }
 
 /** The texts of a schema's `pattern`, if RE2 can read it. */
@@ -56,14 +56,14 @@ export function choicesOf(schema: Schema): readonly Json[] | undefined {
 }
 
 function integers({ minimum, maximum }: Schema): Language {
-  if (typeof minimum !== "number" || typeof maximum !== "number" || maximum - minimum > MOST_LISTED) return INTEGER;
+  if (typeof minimum !== "number" || typeof maximum !== "number" || maximum - minimum > MAX_LISTED) return INTEGER;
   const [low, high] = [Math.ceil(minimum), Math.floor(maximum)];
   if (!Number.isSafeInteger(low) || !Number.isSafeInteger(high)) return INTEGER;
   return exactly(new Set(Array.from({ length: high - low + 1 }, (_, step) => String(low + step))));
 }
 
-const ofSchema = remembered((schema: Schema): Partial<Wanted> => {
-  const type = typeOf(schema);
+const ofSchema = memoize((schema: Schema): Partial<Wanted> => {
+  const type = singleTypeOf(schema);
   const choices = choicesOf(schema)?.flatMap((choice) => scalarText(choice) ?? []);
   const languages = [
     choices && exactly(new Set(choices)),

@@ -1,19 +1,19 @@
-import { isObject, type Json, type JsonObject, own, parseJson } from "../../policy/json.ts";
-import { type InputPath, type Schema, typesOf } from "../../policy/schema/schema.ts";
+import { isObject, type Json, type JsonObject, own, parseJson } from "../../base/json.ts";
+import { type InputPath, type Schema, typesOf } from "../../base/schema/schema.ts";
 
 const SCALARS = ["string", "integer", "number", "boolean"];
 
-export const keyOf = (path: InputPath): string => JSON.stringify(path);
+export const pathKey = (path: InputPath): string => JSON.stringify(path);
 export const samePath = (a: InputPath, b: InputPath): boolean =>
   a.length === b.length && a.every((name, at) => name === b[at]);
 
 /** The one type of a schema that has just one. */
-export function typeOf(schema: Schema): string | undefined {
+export function singleTypeOf(schema: Schema): string | undefined {
   const types = typesOf(schema);
   return types?.length === 1 ? types[0] : undefined;
 }
 
-export const isScalar = (schema: Schema): boolean => SCALARS.includes(typeOf(schema) ?? "");
+export const isScalar = (schema: Schema): boolean => SCALARS.includes(singleTypeOf(schema) ?? "");
 
 /** What an object's schema says of one member, as `conform` reads it: `false` if it may not be given. */
 export function memberOf(schema: Schema, name: string | undefined, root: boolean): Schema | false {
@@ -26,7 +26,7 @@ export function itemsOf(schema: Schema): Schema {
   return isObject(schema.items) && schema.prefixItems === undefined ? schema.items : {};
 }
 
-const entered = (schema: Schema): Schema => (typeOf(schema) === "array" ? entered(itemsOf(schema)) : schema);
+const entered = (schema: Schema): Schema => (singleTypeOf(schema) === "array" ? entered(itemsOf(schema)) : schema);
 
 /** The schema that every value at `path` obeys, lists entered: `false` if there can be no such value. */
 export function schemaAt(root: Schema, path: InputPath): Schema | false {
@@ -34,7 +34,7 @@ export function schemaAt(root: Schema, path: InputPath): Schema | false {
   for (const [at, name] of path.entries()) {
     if (isScalar(schema)) return false;
     // Of a value that may be a list or an object, `properties` says nothing for sure; nor of every key at once.
-    const unsure = (at > 0 && typeOf(schema) !== "object") || (name === "*" && schema.properties !== undefined);
+    const unsure = (at > 0 && singleTypeOf(schema) !== "object") || (name === "*" && schema.properties !== undefined);
     const inner = unsure ? {} : memberOf(schema, name, at === 0);
     if (inner === false) return false;
     schema = entered(inner);
@@ -49,19 +49,19 @@ export function isPlain(root: Schema, [name, ...deeper]: InputPath): boolean {
 }
 
 /** The value of this schema that a rule sees as `text`. */
-export function typed(schema: Schema, text: string): Json {
+export function typedValue(schema: Schema, text: string): Json {
   return typesOf(schema)?.includes("string") === false ? (parseJson(text) ?? text) : text;
 }
 
 /** Part of a call: `partial`, with `leaf` put at `path` inside whatever lists the schema has on the way. */
-export function placed(
+export function withValue(
   root: Schema,
   path: InputPath,
   leaf: (schema: Schema) => Json,
   partial: JsonObject = {},
 ): JsonObject {
   const put = (schema: Schema, [name, ...rest]: InputPath, there: Json | undefined): Json => {
-    if (typeOf(schema) === "array") {
+    if (singleTypeOf(schema) === "array") {
       const inner = name === undefined ? [] : [name, ...rest];
       return [put(itemsOf(schema), inner, Array.isArray(there) ? there[0] : undefined)];
     }
@@ -74,5 +74,5 @@ export function placed(
 }
 
 export function withText(root: Schema, path: InputPath, text: string, partial?: JsonObject): JsonObject {
-  return placed(root, path, (schema) => typed(schema, text), partial);
+  return withValue(root, path, (schema) => typedValue(schema, text), partial);
 }

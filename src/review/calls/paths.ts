@@ -1,12 +1,12 @@
 import { basename, dirname, relative, sep } from "node:path";
-import { isWithin } from "../../policy/ceiling.ts";
-import type { Scope } from "../../policy/file/effect.ts";
-import { hidesBelow } from "../../policy/file/hiding.ts";
-import { leadsToGrant } from "../../policy/file/rules.ts";
-import { type Glob, type GlobStep, parseGlob } from "../../policy/glob.ts";
-import type { Guard } from "../../policy/guard.ts";
+import { type Glob, type GlobStep, parseGlob } from "../../base/glob.ts";
+import { isWithin } from "../../decide/ceiling.ts";
+import { hidesBelow } from "../../decide/hiding.ts";
+import { leadsToGrant } from "../../decide/paths.ts";
+import type { Scope } from "../../kinds/file/types.ts";
+import type { Guard } from "../../model/guard.ts";
 import { globLanguage } from "../language/globs.ts";
-import { after, either, type Language, prefixed, type Reading, remembered } from "../language/language.ts";
+import { after, either, type Language, memoize, prefixed, type Reading } from "../language/language.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import type { Wanted } from "../language/search.ts";
 
@@ -39,14 +39,14 @@ function hidingGlobs(text: string, perhaps: boolean): Glob[] {
   return perhaps ? [...written, ...lowered] : written;
 }
 
-const hideLanguages = remembered((guard: Guard) =>
+const hideLanguages = memoize((guard: Guard) =>
   [false, true].map((perhaps) =>
     globLanguage(guard.hiding.globs.flatMap(({ glob }) => hidingGlobs(glob.text, perhaps))),
   ),
 );
 
 /** The folders that `hide` is read from, as `isHidden` has them. */
-export const hidingBases = remembered((guard: Guard): readonly string[] => {
+export const hidingBases = memoize((guard: Guard): readonly string[] => {
   const rules = [...guard.tools.values()].flatMap((tool) => tool.rules);
   return [...new Set([...guard.folders, ...rules.flatMap((rule) => (rule.kind === "path" ? [rule.root] : []))])].sort();
 });

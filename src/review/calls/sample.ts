@@ -1,4 +1,4 @@
-import { entries, isList, isObject, type Json, type JsonObject, own } from "../../policy/json.ts";
+import { entries, isList, isObject, type Json, type JsonObject, own } from "../../base/json.ts";
 import {
   branchesOf,
   type InputPath,
@@ -8,17 +8,17 @@ import {
   scalarText,
   typesOf,
   valuesAt,
-} from "../../policy/schema/schema.ts";
-import type { Tool } from "../../policy/tool.ts";
+} from "../../base/schema/schema.ts";
+import type { Tool } from "../../model/tool.ts";
 import { findText, fits, UNDECIDED } from "../language/search.ts";
 import { choicesOf, conditionsOn, schemaPattern } from "./conditions.ts";
-import { itemsOf, keyOf, memberOf, samePath, typed } from "./inputs.ts";
+import { itemsOf, memberOf, pathKey, samePath, typedValue } from "./inputs.ts";
 import { type Choice, choices, tupleRules } from "./tuples.ts";
 
 type Filling = { readonly tool: Tool; readonly choice: Choice; budget: number };
 
-const MOST_VALUES = 20_000;
-export const MOST_SIZE = 100_000;
+const MAX_VALUES = 20_000;
+export const MAX_SIZE = 100_000;
 
 export function sizeOf(bound: Json | undefined): number | undefined {
   return typeof bound === "number" || typeof bound === "bigint" ? Number(bound) : undefined;
@@ -47,7 +47,7 @@ function guessesFor(schema: Schema, type: string): string[] {
   if (type === "boolean") return ["true", "false"];
   if (type === "string") {
     const length = Math.min(sizeOf(schema.maxLength) ?? 7, 7);
-    return ["example".slice(0, length).padEnd(Math.min(sizeOf(schema.minLength) ?? 0, MOST_SIZE), "x")];
+    return ["example".slice(0, length).padEnd(Math.min(sizeOf(schema.minLength) ?? 0, MAX_SIZE), "x")];
   }
   const least = sizeOf(schema.minimum) ?? (sizeOf(schema.exclusiveMinimum) ?? Number.NEGATIVE_INFINITY) + 1;
   const most = sizeOf(schema.maximum) ?? (sizeOf(schema.exclusiveMaximum) ?? Number.POSITIVE_INFINITY) - 1;
@@ -56,15 +56,15 @@ function guessesFor(schema: Schema, type: string): string[] {
 }
 
 function scalar({ tool, choice }: Filling, schema: Schema, type: string, path: InputPath): Json {
-  const chosen = choice.get(keyOf(path));
-  if (chosen !== undefined) return typed(schema, chosen);
+  const chosen = choice.get(pathKey(path));
+  if (chosen !== undefined) return typedValue(schema, chosen);
   const wanted = conditionsOn(tool, path);
   const offered = choicesOf(schema)?.find((one) => one !== null && fits(wanted, scalarText(one) ?? ""));
   if (offered !== undefined) return offered;
   const pattern = schemaPattern(schema.pattern);
   const guesses = guessesFor(schema, type);
   const text = findText({ ...wanted, within: [...wanted.within, ...(pattern ? [pattern] : [])] }, guesses);
-  return typed(schema, typeof text === "string" ? text : "");
+  return typedValue(schema, typeof text === "string" ? text : "");
 }
 
 /** The members that an object needs: by its schema, and by the rules that refuse an absent input. */
@@ -89,7 +89,7 @@ function fill(filling: Filling, declared: Schema, given: Json | undefined, path:
   const needed = neededIn(tool, schema, path);
   const type = typesOf(schema)?.find((one) => one !== "null") ?? (needed.length > 0 ? "object" : "string");
   if (isList(given) || (given === undefined && type === "array")) {
-    const length = Math.max(given?.length ?? 1, Math.min(sizeOf(schema.minItems) ?? 0, MOST_SIZE));
+    const length = Math.max(given?.length ?? 1, Math.min(sizeOf(schema.minItems) ?? 0, MAX_SIZE));
     return Array.from({ length }, (_, at) => fill(filling, itemsOf(schema), given?.[at], path));
   }
   if (given === undefined && type !== "object") return scalar(filling, schema, type, path);
@@ -109,7 +109,7 @@ function fill(filling: Filling, declared: Schema, given: Json | undefined, path:
 export function sampleOf(tool: Tool, schema: Schema, path: InputPath): Json {
   const [choice] = choices(tool, tupleRules(tool), new Map());
   const chosen = choice === undefined || choice === UNDECIDED ? new Map() : choice;
-  return fill({ tool, choice: chosen, budget: MOST_VALUES }, schema, undefined, path);
+  return fill({ tool, choice: chosen, budget: MAX_VALUES }, schema, undefined, path);
 }
 
 /** Adds to `partial` what the tool needs beside it. This is a good guess, and only `decide` can say that it is right. */
@@ -118,10 +118,10 @@ export function completed(tool: Tool, partial: JsonObject): JsonObject {
   const given = new Map<string, string>();
   for (const path of rules.flatMap(({ inputs }) => inputs)) {
     const text = scalarText(valuesAt(partial, path)[0]);
-    if (text !== undefined) given.set(keyOf(path), text);
+    if (text !== undefined) given.set(pathKey(path), text);
   }
   const [choice] = choices(tool, rules, given);
   const chosen = choice === undefined || choice === UNDECIDED ? given : choice;
-  const made = fill({ tool, choice: chosen, budget: MOST_VALUES }, tool.schema, partial, []);
+  const made = fill({ tool, choice: chosen, budget: MAX_VALUES }, tool.schema, partial, []);
   return isObject(made) ? made : partial;
 }

@@ -1,36 +1,39 @@
-import type { InputPath } from "../../policy/schema/schema.ts";
-import type { SetRule } from "../../policy/sets.ts";
-import type { Tool } from "../../policy/tool.ts";
+import type { InputPath } from "../../base/schema/schema.ts";
+import type { SetRule } from "../../decide/sets.ts";
+import type { Tool } from "../../model/tool.ts";
 import { fits, UNDECIDED, type Wanted } from "../language/search.ts";
 import { conditionsOn, rowsOf } from "./conditions.ts";
-import { isPlain, keyOf } from "./inputs.ts";
+import { isPlain, pathKey } from "./inputs.ts";
 
 /** Texts for some inputs, by `keyOf` their paths. */
 export type Choice = ReadonlyMap<string, string>;
 
-const MOST_ROWS = 2_000_000;
+const MAX_ROWS = 2_000_000;
 
 export function tupleRules(tool: Tool): SetRule[] {
   return tool.rules.filter((rule) => rule.kind === "set").filter(({ inputs }) => inputs.length > 1);
 }
 
 /** The member that a choice spells under a rule, whether or not the set has it. */
-export function memberFor({ inputs, joints }: SetRule, choice: Choice): string {
-  return inputs.reduce((text, path, at) => `${text}${choice.get(keyOf(path))}${joints[at + 1]}`, joints[0] ?? "");
+export function memberFor({ inputs, separators }: SetRule, choice: Choice): string {
+  return inputs.reduce(
+    (text, path, at) => `${text}${choice.get(pathKey(path))}${separators[at + 1]}`,
+    separators[0] ?? "",
+  );
 }
 
 /** Every way to extend `given` with one member for each of `rules`, under all that the tool asks of single inputs. */
 export function* choices(tool: Tool, rules: readonly SetRule[], given: Choice): Generator<Choice | typeof UNDECIDED> {
   const known = new Map<string, Wanted>();
   const asked = (path: InputPath): Wanted => {
-    const wanted = known.get(keyOf(path)) ?? conditionsOn(tool, path);
-    known.set(keyOf(path), wanted);
+    const wanted = known.get(pathKey(path)) ?? conditionsOn(tool, path);
+    known.set(pathKey(path), wanted);
     return wanted;
   };
-  let budget = MOST_ROWS;
+  let budget = MAX_ROWS;
   function* extend([rule, ...rest]: readonly SetRule[], choice: Choice): Generator<Choice> {
     if (rule === undefined) return yield choice;
-    const keys = rule.inputs.map(keyOf);
+    const keys = rule.inputs.map(pathKey);
     if (keys.every((key) => choice.has(key))) {
       if (rule.set.members.has(memberFor(rule, choice))) yield* extend(rest, choice);
       return;
@@ -49,11 +52,11 @@ export function* choices(tool: Tool, rules: readonly SetRule[], given: Choice): 
 
 /** Tells whether the tool's tuples leave room for these texts at `paths`. Where it cannot tell, it says yes. */
 export function roomFor(tool: Tool, paths: readonly InputPath[]): (texts: readonly string[]) => boolean {
-  const keys = paths.map(keyOf);
-  const touching = tupleRules(tool).filter(({ inputs }) => inputs.some((path) => keys.includes(keyOf(path))));
+  const keys = paths.map(pathKey);
+  const touching = tupleRules(tool).filter(({ inputs }) => inputs.some((path) => keys.includes(pathKey(path))));
   // Lists pair up in ways that one value for each input cannot stand for.
   const rules = touching.filter(({ inputs }) => inputs.every((path) => isPlain(tool.schema, path)));
-  const bound = new Set(rules.flatMap(({ inputs }) => inputs.map(keyOf)));
+  const bound = new Set(rules.flatMap(({ inputs }) => inputs.map(pathKey)));
   const shape = (texts: readonly (string | undefined)[]): string =>
     JSON.stringify(texts.filter((_, at) => bound.has(keys[at] ?? "")));
   const seen = new Set<string>();

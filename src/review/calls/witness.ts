@@ -1,14 +1,14 @@
-import type { ActionEffect } from "../../policy/action/effect.ts";
-import { toolOf } from "../../policy/action/kind.ts";
-import { decide } from "../../policy/decide.ts";
-import type { Guard } from "../../policy/guard.ts";
-import { isObject, type JsonObject, own } from "../../policy/json.ts";
-import { type InputPath, requiredOf, scalarText, valuesAt } from "../../policy/schema/schema.ts";
-import type { Tool } from "../../policy/tool.ts";
-import type { UrlPrefix } from "../../policy/web/effect.ts";
+import { isObject, type JsonObject, own } from "../../base/json.ts";
+import { type InputPath, requiredOf, scalarText, valuesAt } from "../../base/schema/schema.ts";
+import { decide } from "../../decide/decide.ts";
+import { stepTool } from "../../kinds/action/policy/index.ts";
+import type { ActionEffect } from "../../kinds/action/types.ts";
+import { sampleArguments } from "../../kinds/command/review/sample.ts";
+import type { UrlPrefix } from "../../kinds/web/types.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Tool } from "../../model/tool.ts";
 import { globLanguage } from "../language/globs.ts";
 import { both, findText, fits } from "../language/search.ts";
-import { argumentsFor } from "./argv.ts";
 import { conditionsOn } from "./conditions.ts";
 import { withText } from "./inputs.ts";
 import { filesOf } from "./paths.ts";
@@ -37,7 +37,7 @@ function places({ guard, tool }: Side): JsonObject {
 function stepInputs({ guard, tool }: Side, { steps, demands }: ActionEffect): JsonObject {
   let partial: JsonObject = {};
   for (const step of steps.toReversed()) {
-    const called = toolOf(guard, step);
+    const called = stepTool(guard, step);
     const sample = called === undefined ? {} : completed(called, {});
     for (const { inputs, value } of step.args) {
       const texts = inputs.map((input) => scalarText(own(sample, input)));
@@ -75,7 +75,7 @@ function withContent(tool: Tool, args: JsonObject): JsonObject {
 export function callWith(side: Side, partial: JsonObject): JsonObject {
   const { tool } = side;
   const { effect } = tool;
-  const args = effect.kind === "command" && effect.free ? argumentsFor(tool) : [];
+  const args = effect.kind === "command" && effect.free ? sampleArguments(tool) : [];
   const ofKind = effect.kind === "action" ? stepInputs(side, effect) : args.length > 0 ? { args } : {};
   return withContent(tool, completed(tool, { ...places(side), ...ofKind, ...partial }));
 }

@@ -1,4 +1,4 @@
-import type { AcceptedRisk, Guard } from "../../policy/guard.ts";
+import type { AcceptedRisk, Guard } from "../../model/guard.ts";
 import { filesystemOf } from "./filesystem.ts";
 import { credentialsOf, networkOf } from "./network.ts";
 import { risksOf } from "./risks.ts";

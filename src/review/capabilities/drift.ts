@@ -1,5 +1,5 @@
-import { canonicalJson, entries, isList, isObject, type Json } from "../../policy/json.ts";
-import { keyPath } from "../../policy/leaves/keys.ts";
+import { keyPath } from "../../allowlists/keys.ts";
+import { canonicalJson, entries, isList, isObject, type Json } from "../../base/json.ts";
 
 /** `undeclared`: true now, and not in the declaration. `stale`: declared, and no longer true. */
 export type Drift = { readonly change: "undeclared" | "stale"; readonly at: string; readonly value: Json };

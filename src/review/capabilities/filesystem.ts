@@ -1,4 +1,4 @@
-import type { Guard } from "../../policy/guard.ts";
+import type { Guard } from "../../model/guard.ts";
 import { isFileSource, type Reached, reached, valueSources } from "../reached.ts";
 import { unconfinedPrograms } from "./subprocess.ts";
 import { distinct, named, portable } from "./wording.ts";

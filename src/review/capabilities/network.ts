@@ -1,6 +1,6 @@
-import type { Guard } from "../../policy/guard.ts";
-import { propertiesOf } from "../../policy/schema/schema.ts";
-import { showValue } from "../../policy/value.ts";
+import { propertiesOf } from "../../base/schema/schema.ts";
+import type { Guard } from "../../model/guard.ts";
+import { showValue } from "../../model/value.ts";
 import { everyTool, isFileSource, type Reached, reached, valueSources } from "../reached.ts";
 import { unconfinedPrograms } from "./subprocess.ts";
 import { distinct, named, portable } from "./wording.ts";

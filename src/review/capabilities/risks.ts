@@ -1,4 +1,4 @@
-import type { AcceptedRisk, Guard } from "../../policy/guard.ts";
+import type { AcceptedRisk, Guard } from "../../model/guard.ts";
 import { everyTool, reached } from "../reached.ts";
 import { unconfinedPrograms } from "./subprocess.ts";
 import { named } from "./wording.ts";

@@ -1,6 +1,6 @@
 import { isAbsolute } from "node:path";
-import type { Guard } from "../../policy/guard.ts";
-import { confinesFiles, sandboxWords } from "../../policy/sandbox/needs.ts";
+import type { Guard } from "../../model/guard.ts";
+import { confinesFiles, sandboxWords } from "../../model/sandbox.ts";
 import { type Reached, reached, valueSources } from "../reached.ts";
 import { distinct, portable } from "./wording.ts";
 

@@ -1,8 +1,8 @@
 import { relative, sep } from "node:path";
-import { isWithin } from "../../policy/ceiling.ts";
-import type { Guard } from "../../policy/guard.ts";
-import { type Json, stringifyJson } from "../../policy/json.ts";
-import { listed } from "../../policy/text.ts";
+import { type Json, stringifyJson } from "../../base/json.ts";
+import { listed } from "../../base/text.ts";
+import { isWithin } from "../../decide/ceiling.ts";
+import type { Guard } from "../../model/guard.ts";
 
 /** Each once, in an order that does not depend on the order of the guardfile. */
 export function distinct<T extends Json>(items: readonly T[]): T[] {

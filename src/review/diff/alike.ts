@@ -1,11 +1,11 @@
-import { remembered } from "../language/language.ts";
+import { memoize } from "../language/language.ts";
 import { type Finding, unknown } from "./change.ts";
 
 /** Members that hold an author's own JSON, in which nothing is a source position whatever it looks like. */
 const DATA = new Set(["schema", "shown", "fixed", "pinned", "returns", "listed"]);
 
-const differences = remembered((before: ReadonlySet<unknown>) =>
-  remembered((after: ReadonlySet<unknown>) => {
+const differences = memoize((before: ReadonlySet<unknown>) =>
+  memoize((after: ReadonlySet<unknown>) => {
     const found: unknown[] = [];
     for (const member of after) if (!before.has(member)) found.push(member);
     return found;
@@ -48,7 +48,7 @@ export function added<T>(before: readonly T[], after: readonly T[]): T[] {
 }
 
 /** Marks a field that allows nothing, or that is compared as part of another. */
-export const ELSEWHERE = (): Finding[] => [];
+export const SKIP = (): Finding[] => [];
 
 export type Comparers<T> = { readonly [K in keyof T]?: (before: T[K], after: T[K]) => readonly Finding[] };
 
@@ -57,7 +57,7 @@ export function byField<T extends object>(subject: string, before: T, after: T, 
   return [...keysOf(before, after)].flatMap((name) => {
     const key = name as keyof T;
     const compare = comparers[key];
-    if (compare === ELSEWHERE || alike({ [key]: before[key] }, { [key]: after[key] })) return [];
+    if (compare === SKIP || alike({ [key]: before[key] }, { [key]: after[key] })) return [];
     const words = name.replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
     return compare?.(before[key], after[key]) ?? [unknown("scope", `differs in ${subject} (${words})`)];
   });

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../../policy/json.ts";
-import { counted, listed, printable, quoted } from "../../policy/text.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { counted, listed, printable, quoted } from "../../base/text.ts";
 
 export type Direction = "wider" | "unknown" | "narrower";
 
@@ -48,10 +48,10 @@ export function brief(text: string): string {
   return printable(text.length > 200 ? `${text.slice(0, 200)}…` : text);
 }
 
-const MOST_NAMED = 5;
+const MAX_NAMED = 5;
 
 /** "a, b, c, d, e and 12 others" */
 export function some(texts: readonly string[]): string {
-  const rest = texts.length - MOST_NAMED;
-  return listed([...texts.slice(0, MOST_NAMED).map(shown), ...(rest > 0 ? [counted(rest, "other")] : [])], "and");
+  const rest = texts.length - MAX_NAMED;
+  return listed([...texts.slice(0, MAX_NAMED).map(shown), ...(rest > 0 ? [counted(rest, "other")] : [])], "and");
 }

@@ -1,14 +1,14 @@
-import type { Guard } from "../../policy/guard.ts";
-import type { JsonObject } from "../../policy/json.ts";
-import { kindOf } from "../../policy/kinds.ts";
-import { listed, quoted } from "../../policy/text.ts";
-import type { Tool } from "../../policy/tool.ts";
-import { showValue } from "../../policy/value.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { listed, quoted } from "../../base/text.ts";
+import { serverWords } from "../../kinds/mcp/review.ts";
+import { kindOf } from "../../kinds/policies.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Tool } from "../../model/tool.ts";
+import { showValue } from "../../model/value.ts";
 import { type Side, witness } from "../calls/witness.ts";
-import { added, alike, byField, ELSEWHERE } from "./alike.ts";
+import { added, alike, byField, SKIP } from "./alike.ts";
 import { type Direction, type Finding, narrower, shown, WEIGHTS, wider } from "./change.ts";
 import { compareTool, doing, TRAITS } from "./tool.ts";
-import { serverWords } from "./upstream.ts";
 import { compareList } from "./values.ts";
 
 export type Verdict = Direction | "same";
@@ -101,35 +101,34 @@ function providersOf({ values }: Guard): string[] {
 }
 
 /** An upstream that a tool uses is compared with that tool. */
-function idleServers({ upstreams, tools, inner }: Guard): Guard["upstreams"] {
+function unusedServers({ upstreams, tools, inner }: Guard): Guard["upstreams"] {
   const effects = [...tools.values(), ...inner.values()].map(({ effect }) => effect);
   return upstreams.filter(({ key }) => !effects.some((one) => one.kind === "upstream" && one.upstream.key === key));
 }
 
 function compareRest(before: Guard, after: Guard): Finding[] {
   const fresh = (one: Guard, other: Guard): string[] =>
-    idleServers(one)
+    unusedServers(one)
       .filter((idle) => !other.upstreams.some(({ server }) => alike(server, idle.server)))
       .map(({ server }) => serverWords(server));
   return byField("what it holds", before, after, {
     // Names and words, which allow nothing.
-    name: ELSEWHERE,
-    description: ELSEWHERE,
-    instructions: ELSEWHERE,
-    icons: ELSEWHERE,
-    examples: ELSEWHERE,
-    acceptedRisks: ELSEWHERE,
-    digest: ELSEWHERE,
-    sources: ELSEWHERE,
-    filtered: ELSEWHERE,
+    name: SKIP,
+    description: SKIP,
+    instructions: SKIP,
+    icons: SKIP,
+    examples: SKIP,
+    acceptedRisks: SKIP,
+    digest: SKIP,
+    sources: SKIP,
+    filtered: SKIP,
     // These act through the tools, and are compared there.
-    tools: ELSEWHERE,
-    inner: ELSEWHERE,
-    denials: ELSEWHERE,
-    sets: ELSEWHERE,
-    folders: ELSEWHERE,
-    hiding: (was, now) =>
-      byField("what it hides", was, now, { globs: ELSEWHERE, secret: ELSEWHERE, unwritable: ELSEWHERE }),
+    tools: SKIP,
+    inner: SKIP,
+    denials: SKIP,
+    sets: SKIP,
+    folders: SKIP,
+    hiding: (was, now) => byField("what it hides", was, now, { globs: SKIP, secret: SKIP, unwritable: SKIP }),
     values: () =>
       compareList(
         "destination",

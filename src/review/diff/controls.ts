@@ -1,11 +1,11 @@
-import type { Guard } from "../../policy/guard.ts";
-import { capped, showDuration, showSize } from "../../policy/limits.ts";
-import { counted, listed, quoted } from "../../policy/text.ts";
-import type { Controls, Shaping } from "../../policy/tool.ts";
+import { capped, showDuration, showSize } from "../../base/limits.ts";
+import { counted, listed, quoted } from "../../base/text.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Controls, Shaping } from "../../model/tool.ts";
 import type { Side } from "../calls/witness.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import { findText } from "../language/search.ts";
-import { byField, ELSEWHERE } from "./alike.ts";
+import { byField, SKIP } from "./alike.ts";
 import { type Finding, narrower, shown, unknown, wider } from "./change.ts";
 import { compareBound } from "./values.ts";
 
@@ -63,7 +63,7 @@ export function compareControls(before: Side, after: Side): Finding[] {
         : obstacle("runs one call at a time")(was, now),
     sources: compareSources,
     rate: () => compareRate(before, after),
-    cacheMs: ELSEWHERE,
+    cacheMs: SKIP,
   });
 }
 
@@ -91,7 +91,7 @@ export function compareShaping(before: Shaping, after: Shaping): Finding[] {
     returns: filter("returns"),
     postCall: comparePostCall,
     feedEntries: compareBound("feed entries", String),
-    rejectEmpty: ELSEWHERE,
+    rejectEmpty: SKIP,
   });
 }
 

@@ -1,8 +1,8 @@
-import type { Scope } from "../../policy/file/effect.ts";
-import { hidesBelow } from "../../policy/file/hiding.ts";
-import { globWords } from "../../policy/file/rules.ts";
-import type { Guard } from "../../policy/guard.ts";
-import type { JsonObject } from "../../policy/json.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { hidesBelow } from "../../decide/hiding.ts";
+import { globWords } from "../../decide/paths.ts";
+import type { Scope } from "../../kinds/file/types.ts";
+import type { Guard } from "../../model/guard.ts";
 import {
   barred,
   filesOf,
@@ -16,8 +16,8 @@ import {
   withFolders,
 } from "../calls/paths.ts";
 import { globLanguage } from "../language/globs.ts";
-import { either, remembered } from "../language/language.ts";
-import { both, type Found, findText, UNDECIDED } from "../language/search.ts";
+import { either, memoize } from "../language/language.ts";
+import { both, findText, type SearchResult, UNDECIDED } from "../language/search.ts";
 import { added } from "./alike.ts";
 import { brief, type Gap, shown } from "./change.ts";
 
@@ -29,8 +29,8 @@ export const placeIn = (guard: Guard, path: string): string => shown(wayTo(guard
 const hideTexts = (guard: Guard): string[] => guard.hiding.globs.map(({ glob }) => glob.text);
 
 /** Whether `after` hides all that `before` does, on the face of it. */
-export const hidesAsMuch = remembered((before: Guard) =>
-  remembered((after: Guard): boolean => {
+export const hidesAsMuch = memoize((before: Guard) =>
+  memoize((after: Guard): boolean => {
     const lists = (guard: Guard): (readonly string[])[] => [
       hideTexts(guard),
       before.hiding.globs.length === 0 ? [] : hidingBases(guard),
@@ -41,7 +41,12 @@ export const hidesAsMuch = remembered((before: Guard) =>
   }),
 );
 
-function gapFor(found: Found, what: (path: string) => string, rule: string, call: (path: string) => JsonObject): Gap[] {
+function gapFor(
+  found: SearchResult,
+  what: (path: string) => string,
+  rule: string,
+  call: (path: string) => JsonObject,
+): Gap[] {
   if (found === undefined) return [];
   if (found === UNDECIDED) return [{ weight: "scope", verb: "reach", what: "other paths", rule, candidates: [] }];
   return [{ weight: "scope", verb: "reach", what: what(shown(found)), rule, candidates: [call(found)] }];
@@ -71,7 +76,7 @@ function hidingGaps(before: Scoped, after: Scoped, call: (path: string) => JsonO
   if (hidesAsMuch(before.guard)(after.guard) && gitAsBefore && before.scope.root === scope.root) return [];
   const files = filesOf(after.guard, scope);
   const reached = scope.access === "browse" ? { ...files, within: [withFolders(scope)] } : files;
-  const among = (languages: ReturnType<typeof barred>): Found =>
+  const among = (languages: ReturnType<typeof barred>): SearchResult =>
     languages.length === 0 ? undefined : findText(both(reached, { within: [either(languages)] }));
   const found = among(hiddenBy(before.guard, scope.root)) ?? among(barred(before.guard, scope, true));
   // Hiding folds the case and accents of every script, and these languages only the case of ASCII.

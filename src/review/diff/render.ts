@@ -1,5 +1,5 @@
-import { stringifyJson } from "../../policy/json.ts";
-import { listed, printable } from "../../policy/text.ts";
+import { stringifyJson } from "../../base/json.ts";
+import { listed, printable } from "../../base/text.ts";
 import { code, prose } from "../markdown.ts";
 import type { Direction } from "./change.ts";
 import type { Change, Diff, Verdict } from "./compare.ts";
@@ -35,11 +35,11 @@ function sections(changes: readonly Change[]): [heading: string, groups: Group[]
   });
 }
 
-const MOST_SHOWN = 2000;
+const MAX_SHOWN = 2000;
 
 function callText({ tool, args }: NonNullable<Change["witness"]>): string {
   const text = stringifyJson(args);
-  return `${tool} ${text.length > MOST_SHOWN ? `${text.slice(0, MOST_SHOWN)}… (--json has all of it)` : text}`;
+  return `${tool} ${text.length > MAX_SHOWN ? `${text.slice(0, MAX_SHOWN)}… (--json has all of it)` : text}`;
 }
 
 const likewise = (others: readonly string[]): string => `the same holds for ${listed(others, "and")}`;

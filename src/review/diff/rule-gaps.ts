@@ -1,20 +1,37 @@
-import type { AtMostOneRule, InputRule, NotEmptyRule, PatternRule } from "../../policy/input-rules.ts";
-import type { Json } from "../../policy/json.ts";
-import { ruleWords } from "../../policy/rules.ts";
-import { type InputPath, requiredOf } from "../../policy/schema/schema.ts";
-import type { Tool } from "../../policy/tool.ts";
+import type { Json } from "../../base/json.ts";
+import { type InputPath, propertiesOf, requiredOf, type Schema } from "../../base/schema/schema.ts";
+import { spellsOneOf } from "../../decide/restricted-names.ts";
+import {
+  type AtMostOneRule,
+  type InputRule,
+  type NotEmptyRule,
+  type PatternRule,
+  ruleWords,
+} from "../../decide/rules.ts";
+import type { Tool } from "../../model/tool.ts";
 import { BLANK, columnOf, conditionsOn } from "../calls/conditions.ts";
-import { isPlain, isScalar, memberOf, placed, samePath, schemaAt, typeOf, withText } from "../calls/inputs.ts";
+import {
+  isPlain,
+  isScalar,
+  itemsOf,
+  memberOf,
+  samePath,
+  schemaAt,
+  singleTypeOf,
+  withText,
+  withValue,
+} from "../calls/inputs.ts";
 import { sampleOf, sizeOf } from "../calls/sample.ts";
 import { roomFor } from "../calls/tuples.ts";
 import { globLanguage } from "../language/globs.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import { both, findText, fits, listFor, type Wanted } from "../language/search.ts";
+import { added } from "./alike.ts";
 import { brief, type Gap, shown, some } from "./change.ts";
 import { memberGaps, tupleGaps } from "./set-gaps.ts";
 import { nameOf } from "./value-gaps.ts";
 
-const MOST_CANDIDATES = 20;
+const MAX_CANDIDATES = 20;
 
 /** The texts that `after` lets through at `path`, and that `breaking` describes. */
 function textGaps(after: Tool, path: InputPath, breaking: Partial<Wanted>, rule: InputRule): Gap[] {
@@ -26,7 +43,7 @@ function textGaps(after: Tool, path: InputPath, breaking: Partial<Wanted>, rule:
     const room = fitting.length === 0 ? undefined : roomFor(after, [path]);
     const texts = fitting.filter((text) => room?.([text]));
     const what = `${some(texts)} as ${nameOf(path)}`;
-    const candidates = texts.slice(0, MOST_CANDIDATES).map(call);
+    const candidates = texts.slice(0, MAX_CANDIDATES).map(call);
     return texts.length === 0 ? [] : [{ weight: "member", verb: "reach", what, candidates }];
   }
   const found = findText(wanted, ["example", "1"]);
@@ -42,14 +59,14 @@ function confinedGaps(after: Tool, path: InputPath, breaking: Partial<Wanted>, r
   const schema = schemaAt(after.schema, path);
   if (gaps.length > 0 || schema === false || isScalar(schema) || conditionsOn(after, path).within.length > 0)
     return gaps;
-  const candidates = [{}, null].map((value) => placed(after.schema, path, () => value));
+  const candidates = [{}, null].map((value) => withValue(after.schema, path, () => value));
   return [{ weight: "input", verb: "take", what: `${nameOf(path)} that is not text`, candidates }];
 }
 
 function absenceGaps(after: Tool, { input }: PatternRule): Gap[] {
   const [name = ""] = input;
   const schema = memberOf(after.schema, name, true) || {};
-  const filled = input.length === 1 && typeOf(schema) === "array" && (sizeOf(schema.minItems) ?? 0) > 0;
+  const filled = input.length === 1 && singleTypeOf(schema) === "array" && (sizeOf(schema.minItems) ?? 0) > 0;
   const given =
     after.rules.some((rule) => rule.kind === "pattern" && rule.mode === "allow" && samePath(rule.input, input)) ||
     (requiredOf(after.schema).includes(name) && (filled || isPlain(after.schema, input)));
@@ -101,4 +118,26 @@ export function inputRuleGaps(after: Tool, rule: InputRule): Gap[] {
     case "not-empty":
       return emptyGaps(after, rule);
   }
+}
+
+/** The places in a schema where a key of this name could be given. */
+function placesFor(name: string, schema: Schema, path: readonly string[]): (readonly string[])[] {
+  if (isScalar(schema)) return [];
+  if (singleTypeOf(schema) === "array") return placesFor(name, itemsOf(schema), path);
+  const closed = singleTypeOf(schema) === "object" && memberOf(schema, undefined, false) === false;
+  if (!closed) return [[...path, name]];
+  return propertiesOf(schema).flatMap(([key, inner]) =>
+    spellsOneOf(key, [name]) ? [[...path, key]] : placesFor(name, inner, [...path, key]),
+  );
+}
+
+/** A `restrict … in` also refuses its name as a key of a free-form object. */
+export function freeKeyGaps(before: Tool, after: Tool): Gap[] {
+  if (before.effect.kind !== "http" || after.effect.kind !== "http") return [];
+  return added(after.effect.restricted ?? [], before.effect.restricted ?? []).flatMap((name): Gap[] => {
+    const places = propertiesOf(after.schema).flatMap(([key, inner]) => placesFor(name, inner, [key]));
+    const candidates = places.map((path) => withValue(after.schema, path, () => "example"));
+    const what = `a key named ${shown(name)} inside its other inputs`;
+    return places.length === 0 ? [] : [{ weight: "input", verb: "take", what, candidates }];
+  });
 }

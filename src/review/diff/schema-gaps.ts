@@ -1,4 +1,4 @@
-import { canonicalJson, entries, isList, isObject, type Json, own } from "../../policy/json.ts";
+import { canonicalJson, entries, isList, isObject, type Json, own } from "../../base/json.ts";
 import {
   branchesOf,
   type InputPath,
@@ -6,12 +6,12 @@ import {
   requiredOf,
   type Schema,
   typesOf,
-} from "../../policy/schema/schema.ts";
-import { listed } from "../../policy/text.ts";
-import type { Tool } from "../../policy/tool.ts";
+} from "../../base/schema/schema.ts";
+import { listed } from "../../base/text.ts";
+import type { Tool } from "../../model/tool.ts";
 import { isScalar, itemsOf, memberOf, samePath } from "../calls/inputs.ts";
-import { MOST_SIZE, sampleOf, sizeOf } from "../calls/sample.ts";
-import { remembered } from "../language/language.ts";
+import { MAX_SIZE, sampleOf, sizeOf } from "../calls/sample.ts";
+import { memoize } from "../language/language.ts";
 import type { Gap } from "./change.ts";
 import { listedGaps, nameOf, scalarGaps, type ValueGap } from "./value-gaps.ts";
 
@@ -26,7 +26,7 @@ const ALL_TYPES = ["string", "number", "boolean", "object", "array", "null"];
 const STRANGERS: Readonly<Record<string, Json>> = { string: "example", number: 1.5, object: {}, null: null };
 
 /** A schema without what only annotates it, and with its lists in one order. */
-const bare = remembered((schema: Schema): Schema => {
+const bare = memoize((schema: Schema): Schema => {
   const inner = (value: Json): Json => (isObject(value) ? bare(value) : value);
   const sorted = (list: readonly Json[]): Json[] =>
     list.toSorted((a, b) => (canonicalJson(a) < canonicalJson(b) ? -1 : 1));
@@ -100,7 +100,7 @@ function listGaps(tool: Tool, was: Schema, now: Schema, path: InputPath): ValueG
   const [fewest, most] = [sizeOf(now.minItems) ?? 0, sizeOf(now.maxItems) ?? Number.POSITIVE_INFINITY];
   const [least, greatest] = [sizeOf(was.minItems) ?? 0, sizeOf(was.maxItems) ?? Number.POSITIVE_INFINITY];
   const ofLength = (length: number): Json[] =>
-    length > MOST_SIZE ? [] : [new Array<Json>(length).fill(sampleOf(tool, itemsOf(now), path))];
+    length > MAX_SIZE ? [] : [new Array<Json>(length).fill(sampleOf(tool, itemsOf(now), path))];
   const gaps = most === 0 ? [] : inside(valueGaps(tool, itemsOf(was), itemsOf(now), path), (value) => [value]);
   if (fewest < least) gaps.push({ what: `fewer than ${least} of ${nameOf(path)}`, values: ofLength(fewest) });
   if (most > greatest) gaps.push({ what: `more than ${greatest} of ${nameOf(path)}`, values: ofLength(greatest + 1) });

@@ -1,28 +1,28 @@
-import type { JsonObject } from "../../policy/json.ts";
-import { type SetRule, setRuleWords, splitMember } from "../../policy/sets.ts";
-import { listed } from "../../policy/text.ts";
-import type { Tool } from "../../policy/tool.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { listed } from "../../base/text.ts";
+import { type SetRule, setRuleWords, splitMember } from "../../decide/sets.ts";
+import type { Tool } from "../../model/tool.ts";
 import { columnOf, conditionsOn } from "../calls/conditions.ts";
-import { isPlain, keyOf, withText } from "../calls/inputs.ts";
+import { isPlain, pathKey, withText } from "../calls/inputs.ts";
 import { type Choice, choices, memberFor, roomFor, tupleRules } from "../calls/tuples.ts";
 import { both, findText, fits, UNDECIDED } from "../language/search.ts";
 import { alike, gained } from "./alike.ts";
 import { brief, type Gap, shown, some } from "./change.ts";
 import { nameOf } from "./value-gaps.ts";
 
-const MOST_CANDIDATES = 20;
+const MAX_CANDIDATES = 20;
 
 function callFor(after: Tool, { inputs }: SetRule, texts: readonly (string | undefined)[]): JsonObject {
   return inputs.reduce<JsonObject>((partial, path, at) => withText(after.schema, path, texts[at] ?? "", partial), {});
 }
 
 const choiceOf = ({ inputs }: SetRule, texts: readonly string[]): Choice =>
-  new Map(inputs.map((path, at) => [keyOf(path), texts[at] ?? ""]));
+  new Map(inputs.map((path, at) => [pathKey(path), texts[at] ?? ""]));
 
 /** Where the same inputs are bound to a set on both sides, only the members that it gained need a look. */
 export function memberGaps(after: Tool, rule: SetRule): Gap[] | undefined {
   const twin = after.rules.find(
-    (other) => other.kind === "set" && alike([other.inputs, other.joints], [rule.inputs, rule.joints]),
+    (other) => other.kind === "set" && alike([other.inputs, other.separators], [rule.inputs, rule.separators]),
   );
   if (twin?.kind !== "set") return undefined;
   const fresh = gained(rule.set.members, twin.set.members);
@@ -31,13 +31,13 @@ export function memberGaps(after: Tool, rule: SetRule): Gap[] | undefined {
   const wanted = rule.inputs.map((path) => conditionsOn(others, path));
   const room = roomFor(others, rule.inputs);
   const usable = (member: string): boolean => {
-    const texts = splitMember(rule.joints, member);
+    const texts = splitMember(rule.separators, member);
     return texts !== undefined && wanted.every((conditions, at) => fits(conditions, texts[at] ?? "")) && room(texts);
   };
   const members = fresh.filter(usable);
   const candidates = members
-    .slice(0, MOST_CANDIDATES)
-    .map((member) => callFor(after, rule, splitMember(rule.joints, member) ?? []));
+    .slice(0, MAX_CANDIDATES)
+    .map((member) => callFor(after, rule, splitMember(rule.separators, member) ?? []));
   return members.length === 0 ? [] : [{ weight: "member", verb: "reach", what: some(members), candidates }];
 }
 
@@ -56,9 +56,9 @@ function valuesToTry(after: Tool, rule: SetRule, index: number): string[] | type
 }
 
 function strayTuple(after: Tool, rule: SetRule): string[] | undefined | typeof UNDECIDED {
-  const keys = rule.inputs.map(keyOf);
-  const bound = tupleRules(after).filter(({ inputs }) => inputs.some((path) => keys.includes(keyOf(path))));
-  const boundKeys = bound.flatMap(({ inputs }) => inputs.map(keyOf));
+  const keys = rule.inputs.map(pathKey);
+  const bound = tupleRules(after).filter(({ inputs }) => inputs.some((path) => keys.includes(pathKey(path))));
+  const boundKeys = bound.flatMap(({ inputs }) => inputs.map(pathKey));
   const free = keys.map((key, at) => (boundKeys.includes(key) ? [] : valuesToTry(after, rule, at)));
   const lists = free.filter((list) => list !== UNDECIDED);
   if (lists.length < free.length) return UNDECIDED;
@@ -69,7 +69,7 @@ function strayTuple(after: Tool, rule: SetRule): string[] | undefined | typeof U
     // Each tuple that passes is another member, so this ends within the size of the set.
     for (const texts of product(tried)) {
       const member = memberFor(rule, choiceOf(rule, texts));
-      if (!rule.set.members.has(member) || !alike(splitMember(rule.joints, member), texts)) return texts;
+      if (!rule.set.members.has(member) || !alike(splitMember(rule.separators, member), texts)) return texts;
     }
   }
   return undefined;

@@ -1,29 +1,28 @@
-import type { Scope } from "../../policy/file/effect.ts";
-import { kindOf } from "../../policy/kinds.ts";
-import { ruleWords } from "../../policy/rules.ts";
-import type { Rule, Tool, Trait } from "../../policy/tool.ts";
+import { ruleWords } from "../../decide/rules.ts";
+import { compareAction, demandGaps } from "../../kinds/action/review.ts";
+import { argvGaps } from "../../kinds/command/review/argv-gaps.ts";
+import { compareCommand, foldersSeen, newPins } from "../../kinds/command/review/index.ts";
+import type { Scope } from "../../kinds/file/types.ts";
+import { compareHttp } from "../../kinds/http/review.ts";
+import { compareUpstream } from "../../kinds/mcp/review.ts";
+import { kindOf } from "../../kinds/policies.ts";
+import { compareWeb, urlGaps } from "../../kinds/web/review.ts";
+import type { Rule, Tool, Trait } from "../../model/tool.ts";
 import { memberOf, withText } from "../calls/inputs.ts";
 import { type Side, uploadsOf, witness } from "../calls/witness.ts";
-import { compareAction, demandGaps } from "./action.ts";
-import { alike, byField, ELSEWHERE } from "./alike.ts";
-import { argvGaps } from "./argv-gaps.ts";
+import { alike, byField, SKIP } from "./alike.ts";
 import { brief, type Finding, type Gap, narrower, shown, unknown, wider } from "./change.ts";
-import { compareCommand, foldersSeen, newPins } from "./command.ts";
 import { compareControls, compareLimits, compareShaping } from "./controls.ts";
-import { freeKeyGaps } from "./free-keys.ts";
-import { compareHttp } from "./http.ts";
 import { scopeGaps, unhiddenGaps } from "./path-gaps.ts";
-import { inputRuleGaps } from "./rule-gaps.ts";
+import { freeKeyGaps, inputRuleGaps } from "./rule-gaps.ts";
 import { schemaGaps } from "./schema-gaps.ts";
-import { compareUpstream } from "./upstream.ts";
-import { compareWeb, urlGaps } from "./web.ts";
 
 export const TRAITS: readonly Trait[] = ["destroys", "changes", "reads"];
 export const doing = ({ effect }: Tool): string => brief(kindOf(effect).words(effect));
 
 /** The fields that the comparison of each kind of rule takes into account. */
 const UNDERSTOOD = new Set([
-  ...["kind", "at", "input", "inputs", "joints", "set", "globs", "mode", "patterns", "root", "access"],
+  ...["kind", "at", "input", "inputs", "separators", "set", "globs", "mode", "patterns", "root", "access"],
   ...["prefixes", "privateHosts", "test", "flag", "flags", "value", "selector", "reason", "words", "tool", "granted"],
 ]);
 
@@ -107,8 +106,7 @@ function compareEffects(before: Side, after: Side): Finding[] {
     wider("destination", `now does something else: ${doing(after.tool)} (before: ${doing(before.tool)})`),
   ];
   // A file tool's rule has its scope too.
-  if (was.kind === "file" && now.kind === "file")
-    return byField("its files", was, now, { verb: other, scope: ELSEWHERE });
+  if (was.kind === "file" && now.kind === "file") return byField("its files", was, now, { verb: other, scope: SKIP });
   return was.kind === now.kind ? byField("what it does", was, now, {}) : other();
 }
 
@@ -130,15 +128,15 @@ export function compareTool(before: Side, after: Side): Finding[] {
   const sameEffect = alike(before.tool.effect, after.tool.effect);
   const fields = byField("its definition", before.tool, after.tool, {
     // Words for people, and for finding the tool.
-    description: ELSEWHERE,
-    words: ELSEWHERE,
-    positionals: ELSEWHERE,
-    shown: ELSEWHERE,
-    wrap: ELSEWHERE,
+    description: SKIP,
+    words: SKIP,
+    positionals: SKIP,
+    shown: SKIP,
+    wrap: SKIP,
     // The effect says where each input goes.
-    wireNames: ELSEWHERE,
-    schema: ELSEWHERE,
-    rules: ELSEWHERE,
+    wireNames: SKIP,
+    schema: SKIP,
+    rules: SKIP,
     effect: () => compareEffects(before, after),
     controls: () => compareControls(before, after),
     limits: () => compareLimits(before, after),

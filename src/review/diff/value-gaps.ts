@@ -1,10 +1,10 @@
-import { canonicalJson, type Json } from "../../policy/json.ts";
-import { conform } from "../../policy/schema/conform.ts";
-import { type InputPath, objectSchema, type Schema, scalarText, typesOf } from "../../policy/schema/schema.ts";
-import type { Tool } from "../../policy/tool.ts";
+import { canonicalJson, type Json } from "../../base/json.ts";
+import { conform } from "../../base/schema/conform.ts";
+import { type InputPath, objectSchema, type Schema, scalarText, typesOf } from "../../base/schema/schema.ts";
+import type { Tool } from "../../model/tool.ts";
 import { choicesOf, conditionsOn, schemaPattern } from "../calls/conditions.ts";
-import { isScalar, typed } from "../calls/inputs.ts";
-import { MOST_SIZE, sampleOf, sizeOf } from "../calls/sample.ts";
+import { isScalar, typedValue } from "../calls/inputs.ts";
+import { MAX_SIZE, sampleOf, sizeOf } from "../calls/sample.ts";
 import { exactly, type Language } from "../language/language.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import { both, findText, fits, listFor } from "../language/search.ts";
@@ -14,7 +14,7 @@ import { brief, shown, some } from "./change.ts";
 export type ValueGap = { readonly what: string; readonly values: readonly Json[] };
 
 /** RE2 repeats nothing more often than this. */
-const MOST_REPEATS = 999;
+const MAX_REPEATS = 999;
 
 export const nameOf = (path: InputPath): string => (path.length === 0 ? "the arguments" : shown(path.join(".")));
 
@@ -25,10 +25,10 @@ export function listedGaps(tool: Tool, was: Schema, now: Schema, path: InputPath
   if (list === undefined || canonicalJson([was, now]).includes('"$ref"')) return undefined;
   const [before, after] = [objectSchema([["value", was]]), objectSchema([["value", now]])];
   const texts = [...list].filter((text) => {
-    const args = { value: typed(now, text) };
+    const args = { value: typedValue(now, text) };
     return fits(wanted, text) && !conform(before, args).ok && conform(after, args).ok;
   });
-  const values = texts.slice(0, 20).map((text) => typed(now, text));
+  const values = texts.slice(0, 20).map((text) => typedValue(now, text));
   return texts.length === 0 ? [] : [{ what: `${some(texts)} as ${nameOf(path)}`, values }];
 }
 
@@ -39,7 +39,7 @@ function boundGaps(was: Schema, now: Schema, path: InputPath): ValueGap[] {
     const bounded = typeof after === "number" || typeof after === "bigint";
     if (bounded && (up ? after <= before : after >= before)) return [];
     const whole = typeof before === "bigint" ? before : BigInt(up ? Math.floor(before) : Math.ceil(before));
-    const next = typed({ type: "integer" }, String(whole + (up ? 1n : -1n)));
+    const next = typedValue({ type: "integer" }, String(whole + (up ? 1n : -1n)));
     const far = bounded ? `, ${up ? "up" : "down"} to ${after}` : ", with no bound";
     return [{ what: `${nameOf(path)} ${up ? "above" : "below"} ${before}${far}`, values: [next, after ?? next] }];
   });
@@ -54,15 +54,15 @@ function textGaps(tool: Tool, was: Schema, now: Schema, path: InputPath): ValueG
     return found === undefined ? [] : [{ what, values: typeof found === "string" ? [found, guess] : [guess] }];
   };
   const sized = (bound: number, repeats: string): Language | undefined =>
-    bound > MOST_REPEATS ? undefined : patternLanguage(`(?s)^.{${repeats}}$`);
+    bound > MAX_REPEATS ? undefined : patternLanguage(`(?s)^.{${repeats}}$`);
   const [least, most] = [sizeOf(was.minLength) ?? 0, sizeOf(was.maxLength) ?? Number.POSITIVE_INFINITY];
   const gaps: ValueGap[] = [];
   if ((sizeOf(now.minLength) ?? 0) < least) {
-    const short = "x".repeat(Math.min(least - 1, MOST_SIZE));
+    const short = "x".repeat(Math.min(least - 1, MAX_SIZE));
     gaps.push(...beyond(`${name} of fewer than ${least} characters`, sized(least, `${least},`), short));
   }
   if ((sizeOf(now.maxLength) ?? Number.POSITIVE_INFINITY) > most) {
-    const long = "x".repeat(Math.min(most + 1, MOST_SIZE));
+    const long = "x".repeat(Math.min(most + 1, MAX_SIZE));
     gaps.push(...beyond(`${name} of more than ${most} characters`, sized(most, `0,${most}`), long));
   }
   if (was.pattern !== undefined && was.pattern !== now.pattern)
@@ -82,7 +82,7 @@ function choiceGaps(tool: Tool, was: Schema, now: Schema, path: InputPath): Valu
   const texts = new Set(before.flatMap((value) => scalarText(value) ?? []));
   const found = findText(both(conditionsOn(tool, path), { outside: [exactly(texts)] }), ["example", "1"]);
   if (found === undefined && isScalar(now) && before.every((value) => typeof value === "string")) return [];
-  const values = [...(typeof found === "string" ? [typed(now, found)] : []), sampleOf(tool, now, path)];
+  const values = [...(typeof found === "string" ? [typedValue(now, found)] : []), sampleOf(tool, now, path)];
   return [{ what: `values of ${nameOf(path)} other than ${some([...texts])}`, values }];
 }
 

@@ -1,6 +1,6 @@
-import type { Named } from "../../policy/http/effect.ts";
-import { quoted } from "../../policy/text.ts";
-import { showTemplate, type Template, type Value, valuesOf } from "../../policy/value.ts";
+import { quoted } from "../../base/text.ts";
+import type { Named } from "../../kinds/http/types.ts";
+import { showTemplate, type Template, type Value, valuesOf } from "../../model/value.ts";
 import { added, alike } from "./alike.ts";
 import { brief, type Finding, narrower, shown, unknown, wider } from "./change.ts";
 

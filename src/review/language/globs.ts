@@ -1,5 +1,5 @@
-import { type Glob, type GlobStep, globMatches } from "../../policy/glob.ts";
-import { either, exactly, type Language, type Reading, remembered } from "./language.ts";
+import { type Glob, type GlobStep, globMatches } from "../../base/glob.ts";
+import { either, exactly, type Language, memoize, type Reading } from "./language.ts";
 import { type Instruction, readProgram } from "./program.ts";
 
 const SLASH = 0x2f;
@@ -49,7 +49,7 @@ function wildcards(globs: readonly Glob[]): Language {
 }
 
 /** What any of the globs matches. For argv globs, which ignore case, it holds the lower-case texts. */
-export const globLanguage = remembered((globs: readonly Glob[]): Language => {
+export const globLanguage = memoize((globs: readonly Glob[]): Language => {
   const literals = new Set<string>();
   const others: Glob[] = [];
   for (const glob of globs) {

@@ -17,7 +17,7 @@ export type Language = {
 };
 
 /** Gives the same answer for the same object, so that 250 tools under one rule cost what one does. */
-export function remembered<K extends object, V>(make: (key: K) => V): (key: K) => V {
+export function memoize<K extends object, V>(make: (key: K) => V): (key: K) => V {
   const made = new WeakMap<K, V>();
   return (key) => {
     if (!made.has(key)) made.set(key, make(key));
@@ -47,7 +47,7 @@ function readWords(prefix: string, words: readonly string[]): Reading {
   };
 }
 
-export const exactly = remembered((words: ReadonlySet<string>): Language => {
+export const exactly = memoize((words: ReadonlySet<string>): Language => {
   let first: Reading | undefined;
   return { has: (text) => words.has(text), words, start: () => (first ??= readWords("", [...words])) };
 });

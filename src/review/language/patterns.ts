@@ -1,5 +1,5 @@
-import { re2 } from "../../policy/libraries.ts";
-import { patternFinds } from "../../policy/pattern.ts";
+import { re2 } from "../../base/libraries.ts";
+import { patternFinds } from "../../base/pattern.ts";
 import { either, type Language, type Reading } from "./language.ts";
 import { type Instruction, type Ranges, readProgram } from "./program.ts";
 
@@ -78,14 +78,14 @@ function search(pattern: string): Language {
   return { has: (text) => patternFinds(pattern, text), start: () => (first ??= compile(pattern)) };
 }
 
-const MOST_KEPT = 256;
+const MAX_KEPT = 256;
 const languages = new Map<string, Language>();
 
 /** The texts in which any of the RE2 patterns is found. */
 export function patternLanguage(...patterns: readonly string[]): Language {
   const key = JSON.stringify(patterns);
   const language = languages.get(key) ?? either(patterns.map(search));
-  if (languages.size === MOST_KEPT) languages.clear();
+  if (languages.size === MAX_KEPT) languages.clear();
   languages.set(key, language);
   return language;
 }

@@ -1,14 +1,14 @@
-import { type Language, type Reading, remembered } from "./language.ts";
+import { type Language, memoize, type Reading } from "./language.ts";
 
 /** A text that is in all of `within` and in none of `outside`. */
 export type Wanted = { readonly within: readonly Language[]; readonly outside: readonly Language[] };
 
 /** The search met its bound, so there may or may not be such a text. */
 export const UNDECIDED = Symbol("undecided");
-export type Found = string | undefined | typeof UNDECIDED;
+export type SearchResult = string | undefined | typeof UNDECIDED;
 
-const MOST_STATES = 10_000;
-const MOST_STEPS = 300_000;
+const MAX_STATES = 10_000;
+const MAX_STEPS = 300_000;
 /** The characters that make a text easy to read, best first. */
 const READABLE = [
   ..."xabcdefghijklmnopqrstuvwyz1234567890-_./XABCDEFGHIJKLMNOPQRSTUVWYZ:@+=,~!#%&'()*;<>?[]^{|}$ ",
@@ -45,14 +45,14 @@ function alphabetOf(readings: readonly (Reading | undefined)[], readableOnly: bo
 }
 
 // Breadth first through all the languages at once, so what it finds is as short as can be.
-function shortest({ within, outside }: Wanted, readableOnly: boolean): Found {
+function shortest({ within, outside }: Wanted, readableOnly: boolean): SearchResult {
   const seen = new Set<string>();
   const queue = [{ text: "", readings: [...within, ...outside].map((language) => language.start()) }];
   let steps = 0;
   for (const { text, readings } of queue) {
     if (readings.every((reading, at) => (reading?.accepts ?? false) === at < within.length)) return text;
     for (const code of alphabetOf(readings, readableOnly)) {
-      if (++steps > MOST_STEPS || seen.size > MOST_STATES) return UNDECIDED;
+      if (++steps > MAX_STEPS || seen.size > MAX_STATES) return UNDECIDED;
       const next = readings.map((reading) => reading?.next(code));
       if (next.slice(0, within.length).includes(undefined)) continue;
       const key = next.map((reading) => reading?.key).join(" ");
@@ -64,7 +64,7 @@ function shortest({ within, outside }: Wanted, readableOnly: boolean): Found {
   return undefined;
 }
 
-function readableOrShortest(wanted: Wanted): Found {
+function readableOrShortest(wanted: Wanted): SearchResult {
   const found = shortest(wanted, false);
   if (typeof found !== "string" || /^[ -~]*$/.test(found)) return found;
   const readable = shortest(wanted, true);
@@ -72,12 +72,12 @@ function readableOrShortest(wanted: Wanted): Found {
 }
 
 /** The answers so far, by the languages that were asked about: the tools of one wrap all ask the same. */
-type Answers = { readonly under: (language: Language) => Answers; readonly found: Map<number, Found> };
-const noAnswers = (): Answers => ({ under: remembered(noAnswers), found: new Map() });
+type Answers = { readonly under: (language: Language) => Answers; readonly found: Map<number, SearchResult> };
+const noAnswers = (): Answers => ({ under: memoize(noAnswers), found: new Map() });
 const answers = noAnswers();
 
 /** A wanted text, one of `guesses` if any will do. `undefined` is a proof that there is none. */
-export function findText(wanted: Wanted, guesses: readonly string[] = []): Found {
+export function findText(wanted: Wanted, guesses: readonly string[] = []): SearchResult {
   if (wanted.within.some((language) => wanted.outside.includes(language))) return undefined;
   const list = listFor(wanted);
   for (const text of list ?? guesses) if (fits(wanted, text)) return text;

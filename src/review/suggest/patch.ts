@@ -1,4 +1,4 @@
-import type { Extent } from "../../policy/outline.ts";
+import type { Extent } from "./outline.ts";
 
 export type Edit = Extent & { readonly text: string };
 

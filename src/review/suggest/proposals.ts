@@ -1,14 +1,14 @@
-import type { Guard } from "../../policy/guard.ts";
-import type { JsonObject } from "../../policy/json.ts";
-import type { Outline } from "../../policy/outline.ts";
-import { place, type Span } from "../../policy/problem.ts";
-import { checkRule } from "../../policy/rules.ts";
-import { scalarText, valuesAt } from "../../policy/schema/schema.ts";
-import { counted, listed } from "../../policy/text.ts";
-import type { Rule, Tool } from "../../policy/tool.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { place, type Span } from "../../base/problem.ts";
+import { scalarText, valuesAt } from "../../base/schema/schema.ts";
+import { counted, listed } from "../../base/text.ts";
+import { checkRule } from "../../decide/rules.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Rule, Tool } from "../../model/tool.ts";
 import { globLanguage } from "../language/globs.ts";
 import { everyTool } from "../reached.ts";
 import { kdlGlob, kdlString } from "./kdl.ts";
+import type { Outline } from "./outline.ts";
 import type { Edit } from "./patch.ts";
 import { argumentsIn, type Seen } from "./usage.ts";
 
@@ -31,7 +31,7 @@ export type Proposal = {
 };
 
 /** Past this, the values seen say that the glob is meant. */
-const MOST_VALUES = 200;
+const MAX_VALUES = 200;
 
 export function nodeAt({ name, outline }: Subject, at: Span): Outline | undefined {
   const search = (nodes: readonly Outline[]): Outline | undefined => {
@@ -119,7 +119,7 @@ export function narrowerGlobs(subject: Subject, allowed: readonly Seen[]): Propo
   return grouped(globbed, ({ rule }) => place(rule.at)).flatMap((uses): Proposal[] => {
     const [{ rule }] = uses;
     const values = valuesSeen(guard, uses, allowed);
-    if (values === undefined || values.length > MOST_VALUES) return [];
+    if (values === undefined || values.length > MAX_VALUES) return [];
     const input = [rule.input].flat().join(".");
     const globs = listed(
       rule.globs.map(({ text }) => kdlString(text)),

@@ -1,9 +1,9 @@
-import type { Guard } from "../../policy/guard.ts";
-import type { JsonObject } from "../../policy/json.ts";
-import { place } from "../../policy/problem.ts";
-import { checkRule } from "../../policy/rules.ts";
-import { scalarText, valuesAt } from "../../policy/schema/schema.ts";
-import type { Rule, Tool } from "../../policy/tool.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { place } from "../../base/problem.ts";
+import { scalarText, valuesAt } from "../../base/schema/schema.ts";
+import { checkRule } from "../../decide/rules.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Rule, Tool } from "../../model/tool.ts";
 import { kdlGlob, kdlString } from "./kdl.ts";
 import { grouped } from "./proposals.ts";
 import { argumentsIn, type Seen } from "./usage.ts";
@@ -47,8 +47,8 @@ function forRule(rule: Rule, args: JsonObject | undefined, target = ""): Remedy 
     const where = `in the set ${rule.set.name} at ${place(rule.set.at)}`;
     if (texts.includes(undefined)) return { line: 'member "…"', advice: `${where}; ${UNRECORDED}` };
     const member = texts.reduce<string>(
-      (text, one, index) => text + one + rule.joints[index + 1],
-      rule.joints[0] ?? "",
+      (text, one, index) => text + one + rule.separators[index + 1],
+      rule.separators[0] ?? "",
     );
     return { line: `member ${kdlString(member)}`, advice: where };
   }

@@ -1,11 +1,11 @@
-import type { Guard } from "../../policy/guard.ts";
-import type { Outline } from "../../policy/outline.ts";
-import type { Problem } from "../../policy/problem.ts";
-import { requiredOf } from "../../policy/schema/schema.ts";
-import { counted, printable } from "../../policy/text.ts";
+import type { Problem } from "../../base/problem.ts";
+import { requiredOf } from "../../base/schema/schema.ts";
+import { counted, printable } from "../../base/text.ts";
+import type { Guard } from "../../model/guard.ts";
 import { added } from "../diff/alike.ts";
 import { diffGuards } from "../diff/compare.ts";
 import { failingExamples } from "../examples.ts";
+import type { Outline } from "./outline.ts";
 import { applied, type Edit, removal, unifiedDiff } from "./patch.ts";
 import { narrowerGlobs, nodeAt, type Proposal, type Subject, unusedGrants } from "./proposals.ts";
 import { type Refused, refusedCalls } from "./refused.ts";
@@ -24,7 +24,7 @@ export type Suggestions = {
 
 /** What the compiler says of a node that has lost the last grant that it was about. */
 const ORPHANED = ["set.unused", "restrict.binds-nothing", "tool.unknown", "wrap.empty", "test.refused"];
-const MOST_TRIED_ALONE = 300;
+const MAX_TRIED_ALONE = 300;
 
 /** The nodes, and what cannot stay without them. Blanking keeps every position, so problems point into the file. */
 async function withOrphans(subject: Subject, nodes: readonly Outline[], recompile: Recompile): Promise<Edit[]> {
@@ -77,7 +77,7 @@ async function choose(
   const all = proposals.length === 0 ? [] : await proven(subject, proposals, recompile);
   if (all !== undefined) return [[...proposals], all];
   let best: [Proposal[], Edit[]] = [[], []];
-  for (const proposal of proposals.slice(0, MOST_TRIED_ALONE)) {
+  for (const proposal of proposals.slice(0, MAX_TRIED_ALONE)) {
     const tried = [...best[0], proposal];
     const edits = await proven(subject, tried, recompile);
     if (edits !== undefined) best = [tried, edits];
@@ -115,7 +115,7 @@ export async function suggest(
   };
 }
 
-const MOST_REFUSED = 50;
+const MAX_REFUSED = 50;
 
 /** Comment lines, which `git apply` and `patch` pass over. No text from the log can begin a line of its own. */
 export function renderNotes({ calls, suggestions, refused, patch }: Suggestions, name: string): string {
@@ -124,12 +124,12 @@ export function renderNotes({ calls, suggestions, refused, patch }: Suggestions,
   const lines = (patched: boolean): string[] =>
     suggestions.filter((one) => one.patched === patched).map(({ at, text }) => `  ${at}: ${text}`);
   const refusals = refused
-    .slice(0, MOST_REFUSED)
+    .slice(0, MAX_REFUSED)
     .flatMap(({ tool, code, target, count, line, advice }) => [
       `  ${tool}, ${counted(count, "time")} (${code})${target === undefined ? "" : `: ${target}`}`,
       ...(line === undefined ? [`      ${advice}`] : [`      this would allow it, ${advice}:`, `      ${line}`]),
     ]);
-  const more = refused.length > MOST_REFUSED ? [`  and ${refused.length - MOST_REFUSED} more, which --json lists`] : [];
+  const more = refused.length > MAX_REFUSED ? [`  and ${refused.length - MAX_REFUSED} more, which --json lists`] : [];
   const notes = [
     `${name}: the audit log has ${counted(calls, "call")}${patch === "" ? ", and there is no patch to suggest" : ""}`,
     ...section("In the patch below:", lines(true)),

@@ -1,9 +1,9 @@
 import { basename } from "node:path";
-import type { Guard } from "../../policy/guard.ts";
-import { httpKind } from "../../policy/http/kind.ts";
-import { argumentsFor } from "../../policy/http/redirect.ts";
-import type { JsonObject } from "../../policy/json.ts";
-import type { Tool } from "../../policy/tool.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { httpKind } from "../../kinds/http/policy/index.ts";
+import { argumentsFor } from "../../kinds/http/policy/redirect.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Tool } from "../../model/tool.ts";
 
 /** What `suggest` needs of an audit record. */
 export type Logged = {

@@ -1,18 +1,17 @@
-import type { Guard } from "../../policy/guard.ts";
-import { own } from "../../policy/json.ts";
-import type { Problem, Span } from "../../policy/problem.ts";
-import { listed, quoted } from "../../policy/text.ts";
-import type { Rule, Tool } from "../../policy/tool.ts";
-import { remembered } from "../language/language.ts";
+import { own } from "../../base/json.ts";
+import { type Problem, type Span, warning } from "../../base/problem.ts";
+import { listed, quoted } from "../../base/text.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Rule, Tool } from "../../model/tool.ts";
+import { memoize } from "../language/language.ts";
 import { everyTool } from "../reached.ts";
-import { warning } from "./warning.ts";
 
 type Restriction = Extract<Rule, { kind: "set" | "glob" }>;
 
 /** A `restrict` speaks for its whole wrap, where `options=` and `when` make the same rule for one field. */
 function restrictionsOf(guard: Guard): (tool: Tool) => Restriction[] {
   const lines = new Map<string, readonly string[]>();
-  const isRestrict = remembered(({ file, line, column }: Span): boolean => {
+  const isRestrict = memoize(({ file, line, column }: Span): boolean => {
     if (!lines.has(file)) lines.set(file, guard.sources.get(file)?.split(/\r\n|[\r\n\f\v\u0085\u2028\u2029]/) ?? []);
     return /^"?restrict\b/.test(lines.get(file)?.[line - 1]?.slice(column - 1) ?? "");
   });

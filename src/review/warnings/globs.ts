@@ -1,10 +1,9 @@
-import type { Glob } from "../../policy/glob.ts";
-import type { Guard } from "../../policy/guard.ts";
-import type { Problem, Span } from "../../policy/problem.ts";
-import { quoted } from "../../policy/text.ts";
-import type { Rule } from "../../policy/tool.ts";
+import type { Glob } from "../../base/glob.ts";
+import { type Problem, type Span, warning } from "../../base/problem.ts";
+import { quoted } from "../../base/text.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Rule } from "../../model/tool.ts";
 import { everyTool } from "../reached.ts";
-import { warning } from "./warning.ts";
 
 /** `dependabot[bot]`, `app/[id]`, `items[0]`, `find?q=1` and `CORP\ann`; but not `v[12]`, `[Mm]ake` or `[a-z]`. */
 const MEANT_LITERALLY = /(?<!\\)(\[(\w|[a-z_]{3,}|id|\.{3}\w+)\]|\?\w+=|\\[A-Za-z0-9])/;

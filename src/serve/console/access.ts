@@ -1,19 +1,19 @@
 import { dirname, relative, sep } from "node:path";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { isList, isObject } from "../../base/json.ts";
+import { propertiesOf, requiredOf, type Schema, scalarText, typesOf } from "../../base/schema/schema.ts";
+import { printable, printableLines, quoted } from "../../base/text.ts";
 import type { Context } from "../../gate/context.ts";
-import { toolOf } from "../../policy/action/kind.ts";
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import type { Guard } from "../../policy/guard.ts";
-import { isList, isObject } from "../../policy/json.ts";
-import { kindOf } from "../../policy/kinds.ts";
-import type { Reach } from "../../policy/reach.ts";
-import { propertiesOf, requiredOf, type Schema, scalarText, typesOf } from "../../policy/schema/schema.ts";
-import { printable, printableLines, quoted } from "../../policy/text.ts";
-import type { Tool } from "../../policy/tool.ts";
+import { stepTool } from "../../kinds/action/policy/index.ts";
+import { kindOf } from "../../kinds/policies.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Reach } from "../../model/reach.ts";
+import type { Tool } from "../../model/tool.ts";
 import { describeGuard, describeTool } from "../../review/describe.ts";
 import { cite, rulesOf } from "./cite.ts";
 import type { Access, Input, Members, Sandbox, Target, ToolCard } from "./wire.ts";
 
-const MOST_MEMBERS = 60;
+const MAX_MEMBERS = 60;
 const SCALARS = ["string", "number", "integer", "boolean"];
 
 function isScalar(schema: Schema): boolean {
@@ -57,7 +57,7 @@ async function sandboxStates({ guard, state }: Context): Promise<Map<string, San
 /** An action reaches what its steps do. */
 function reachesOf(guard: Guard, { effect }: Tool): readonly Reach[] {
   if (effect.kind !== "action") return kindOf(effect).reaches(effect);
-  return effect.steps.flatMap((step) => toolOf(guard, step) ?? []).flatMap((tool) => reachesOf(guard, tool));
+  return effect.steps.flatMap((step) => stepTool(guard, step) ?? []).flatMap((tool) => reachesOf(guard, tool));
 }
 
 function cardOf(guard: Guard, tool: Tool): ToolCard {
@@ -103,5 +103,5 @@ export function findMembers({ sets }: Guard, name: string, words: string): Membe
   const exact = set.members.has(words);
   const others = [...set.members].filter((member) => member !== words && member.toLowerCase().includes(wanted));
   const found = exact ? [words, ...others] : others;
-  return { matches: found.length, exact, members: found.slice(0, MOST_MEMBERS).map(printable) };
+  return { matches: found.length, exact, members: found.slice(0, MAX_MEMBERS).map(printable) };
 }

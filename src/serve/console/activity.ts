@@ -1,7 +1,7 @@
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { counted } from "../../base/text.ts";
 import type { Context } from "../../gate/context.ts";
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import type { Guard } from "../../policy/guard.ts";
-import { counted } from "../../policy/text.ts";
+import type { Guard } from "../../model/guard.ts";
 import type { AuditRecord, Filter } from "../../state/audit/list.ts";
 import { ruleAt } from "./cite.ts";
 import type { Bar, Call, Calls, Chain, Cited, Verdict } from "./wire.ts";

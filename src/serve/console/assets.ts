@@ -1,7 +1,7 @@
-import { blocked } from "../../policy/failure.ts";
+import { blocked } from "../../base/failure.ts";
 import { readWhole } from "../../system/files.ts";
 import { packagePath } from "../../system/package.ts";
-import type { Answer, Route } from "../http/route.ts";
+import type { Route, RouteResponse } from "../http/route.ts";
 
 const ASSET_BYTES = 1024 * 1024;
 
@@ -33,7 +33,7 @@ const HEADERS = {
   "referrer-policy": "no-referrer",
 };
 
-function asset(file: string, type: string): Answer {
+function asset(file: string, type: string): RouteResponse {
   const body = readWhole(packagePath(`dist/console/${file}`), ASSET_BYTES);
   if (typeof body === "string")
     return blocked("console.missing", "the console's page is not installed", "install remit again");

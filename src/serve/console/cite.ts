@@ -1,10 +1,10 @@
-import { lineReader } from "../../guardfile/report.ts";
-import type { Guard } from "../../policy/guard.ts";
-import { kindOf } from "../../policy/kinds.ts";
-import { place, type Span } from "../../policy/problem.ts";
-import { ruleWords } from "../../policy/rules.ts";
-import { printable } from "../../policy/text.ts";
-import type { Tool } from "../../policy/tool.ts";
+import { place, type Span } from "../../base/problem.ts";
+import { printable } from "../../base/text.ts";
+import { lineReader } from "../../compile/report.ts";
+import { ruleWords } from "../../decide/rules.ts";
+import { kindOf } from "../../kinds/policies.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { Tool } from "../../model/tool.ts";
 import type { Cited } from "./wire.ts";
 
 const LINE_LENGTH = 300;

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { isRefusal } from "../../base/failure.ts";
 import type { Answer, Consent, Question } from "../../gate/consent.ts";
 import type { Context } from "../../gate/context.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { isRefusal } from "../../policy/failure.ts";
 
 const POLL_MS = 200;
 

@@ -1,12 +1,12 @@
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import type { Json } from "../../base/json.ts";
 import type { Context } from "../../gate/context.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { vaultOf } from "../../gate/vault.ts";
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import type { Json } from "../../policy/json.ts";
+import { vaultOf } from "../../secrets/vault.ts";
 import { toolCaller } from "../http/api.ts";
 import { parseBody } from "../http/body.ts";
 import { json } from "../http/reply.ts";
-import type { Asked, Route } from "../http/route.ts";
+import type { Route, RouteRequest } from "../http/route.ts";
 import { accessOf, findMembers } from "./access.ts";
 import { Activity } from "./activity.ts";
 import { assetRoutes } from "./assets.ts";
@@ -14,7 +14,7 @@ import { planOf, sendPlanned } from "./trial.ts";
 import { answerWith, waitingIn } from "./waiting.ts";
 import type { Status, Waiting } from "./wire.ts";
 
-type View = (asked: Asked, query: URLSearchParams) => Json | Refusal | Promise<Json | Refusal>;
+type View = (asked: RouteRequest, query: URLSearchParams) => Json | Refusal | Promise<Json | Refusal>;
 
 // A store that is down shows in the views that need it; the guard can still be read.
 function statusOf({ guard: { name, digest, profile } }: Context, waiting: readonly Waiting[] | Refusal): Status {

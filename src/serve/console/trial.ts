@@ -1,16 +1,15 @@
-import type { Consent } from "../../gate/consent.ts";
-import { exactText } from "../../gate/consent.ts";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { place } from "../../base/problem.ts";
+import { type Consent, exactText } from "../../gate/consent.ts";
 import type { Context } from "../../gate/context.ts";
 import { dryRun } from "../../gate/dry-run.ts";
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { place } from "../../policy/problem.ts";
 import type { CallTool } from "../http/api.ts";
 import { parseBody } from "../http/body.ts";
-import type { Asked } from "../http/route.ts";
+import type { RouteRequest } from "../http/route.ts";
 import { ruleAt } from "./cite.ts";
 import type { Plan, Sent } from "./wire.ts";
 
-export function planOf({ guard, redactor }: Context, { parameter: tool, body }: Asked): Plan | Refusal {
+export function planOf({ guard, redactor }: Context, { parameter: tool, body }: RouteRequest): Plan | Refusal {
   const args = parseBody(body);
   if (!args.ok) return args;
   const { digest } = guard;
@@ -35,7 +34,7 @@ function alreadyGiven({ options }: Context, tool: string, request: string | unde
 }
 
 /** Sends only under the guard that made the dry run, so that what goes is what was shown. */
-export async function sendPlanned(context: Context, callTool: CallTool, asked: Asked): Promise<Sent | Refusal> {
+export async function sendPlanned(context: Context, callTool: CallTool, asked: RouteRequest): Promise<Sent | Refusal> {
   if (new URLSearchParams(asked.query).get("digest") !== context.guard.digest)
     return invalid("guard.conflict", "the guard has changed since the dry run", "make the dry run again");
   const plan = planOf(context, asked);

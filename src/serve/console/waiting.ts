@@ -1,6 +1,6 @@
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { printableLines } from "../../base/text.ts";
 import { exactText } from "../../gate/consent.ts";
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { printableLines } from "../../policy/text.ts";
 import type { WaitingApproval } from "../../state/approvals.ts";
 import type { WaitingRun } from "../../state/runs/runs.ts";
 import type { State } from "../../state/state.ts";

@@ -1,10 +1,10 @@
 import type { Caller } from "../../gate/caller.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { envelope, type Result } from "../../gate/result.ts";
+import { envelope, type Result } from "../../model/outcome.ts";
 import { parseBody } from "./body.ts";
-import type { Asked, Route } from "./route.ts";
+import type { Route, RouteRequest } from "./route.ts";
 
-export type CallTool = (asked: Asked, how: Pick<Caller, "surface" | "consent">) => Promise<Result>;
+export type CallTool = (asked: RouteRequest, how: Pick<Caller, "surface" | "consent">) => Promise<Result>;
 
 /** Calls the tool that a request's path names, with its body. The call ends with the connection, or at `stop`. */
 export function toolCaller(gate: Gate, stop: AbortSignal): CallTool {

@@ -1,11 +1,11 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { LOCAL, type Principal } from "../../policy/caller.ts";
-import { denied, isRefusal, type Refusal } from "../../policy/failure.ts";
+import { denied, isRefusal, type Refusal } from "../../base/failure.ts";
+import { LOCAL, type Principal } from "../../decide/caller.ts";
 import type { Keys } from "../../state/keys.ts";
 import type { Incoming } from "../../system/listener.ts";
-import { checkLoopback } from "./door.ts";
-import type { Access } from "./route.ts";
+import { checkLoopback } from "./host-check.ts";
+import type { RouteAccess } from "./route.ts";
 
 export type Credentials = {
   /** Made anew at each start, and kept nowhere. */
@@ -14,7 +14,10 @@ export type Credentials = {
   readonly token?: string;
 };
 
-export type Authenticate = (request: Incoming, access: Access) => Principal | Refusal | Promise<Principal | Refusal>;
+export type Authenticate = (
+  request: Incoming,
+  access: RouteAccess,
+) => Principal | Refusal | Promise<Principal | Refusal>;
 
 const OPERATOR: Principal = Object.freeze({ name: "operator", attended: true });
 const TOKEN: Principal = Object.freeze({ name: "token", attended: false });

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
-import { cancelled, invalid, type Refusal } from "../../policy/failure.ts";
-import { isObject, type JsonObject, parseJson } from "../../policy/json.ts";
-import { MESSAGE_BYTES, showSize } from "../../policy/limits.ts";
+import { cancelled, invalid, type Refusal } from "../../base/failure.ts";
+import { isObject, type JsonObject, parseJson } from "../../base/json.ts";
+import { MESSAGE_BYTES, showSize } from "../../base/limits.ts";
 import type { Garbled, Incoming } from "../../system/listener.ts";
 
 const JSON_TYPE = /^application\/json\s*(?:;\s*charset="?utf-?8"?\s*)?;?$/i;

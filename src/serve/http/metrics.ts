@@ -1,5 +1,5 @@
+import { maySee, type Principal } from "../../decide/caller.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { maySee, type Principal } from "../../policy/caller.ts";
 import { VERSION } from "../../system/package.ts";
 import type { Route } from "./route.ts";
 

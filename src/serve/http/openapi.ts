@@ -1,7 +1,7 @@
+import { EXIT_CODES } from "../../base/failure.ts";
+import { entries, isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { EXIT_CODES } from "../../policy/failure.ts";
-import { entries, isList, isObject, type Json, type JsonObject } from "../../policy/json.ts";
-import type { ListedTool } from "../../policy/listing.ts";
+import type { ListedTool } from "../../gate/listing.ts";
 import { VERSION } from "../../system/package.ts";
 import { json } from "./reply.ts";
 import type { Route } from "./route.ts";

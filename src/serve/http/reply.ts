@@ -1,8 +1,8 @@
-import { envelope } from "../../gate/result.ts";
-import type { Failure, FailureClass, Refusal } from "../../policy/failure.ts";
-import { isList, type Json, stringifyJson } from "../../policy/json.ts";
+import type { Failure, FailureClass, Refusal } from "../../base/failure.ts";
+import { isList, type Json, stringifyJson } from "../../base/json.ts";
+import { envelope } from "../../model/outcome.ts";
 import type { Outgoing } from "../../system/listener.ts";
-import type { Reply } from "./route.ts";
+import type { HttpReply } from "./route.ts";
 
 const BY_CLASS: Readonly<Record<FailureClass, number>> = {
   denied: 403,
@@ -30,11 +30,11 @@ export function statusOf({ class: kind, code }: Failure): number {
   return BY_CODE[code] ?? BY_CLASS[kind];
 }
 
-export function json(value: Json, status?: number): Reply {
+export function json(value: Json, status?: number): HttpReply {
   return { ok: true, body: stringifyJson(value), status };
 }
 
-function refusalAsReply(refusal: Refusal): Reply {
+function refusalAsReply(refusal: Refusal): HttpReply {
   const status = statusOf(refusal.error);
   const { allow, retry_after_seconds: wait } = refusal.error.details;
   const headers: Record<string, string> = {};
@@ -44,7 +44,7 @@ function refusalAsReply(refusal: Refusal): Reply {
   return { ok: true, body: envelope(refusal), status, headers };
 }
 
-export function send(response: Outgoing, answer: Reply | Refusal): void {
+export function send(response: Outgoing, answer: HttpReply | Refusal): void {
   // A reply that has begun cannot become another: only a cut tells the client that it is not whole.
   if (response.headersSent) return void response.destroy();
   const { body, status = 200, headers } = answer.ok ? answer : refusalAsReply(answer);

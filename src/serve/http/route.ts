@@ -1,18 +1,18 @@
-import type { Principal } from "../../policy/caller.ts";
-import { invalid, type Refusal } from "../../policy/failure.ts";
-import { decode } from "../../policy/http/url.ts";
-import type { JsonObject } from "../../policy/json.ts";
-import { listed, quoted } from "../../policy/text.ts";
+import { invalid, type Refusal } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { listed, quoted } from "../../base/text.ts";
+import { decode } from "../../base/url.ts";
+import type { Principal } from "../../decide/caller.ts";
 import type { Incoming, Outgoing } from "../../system/listener.ts";
 
 /**
  * Who may use a route. `key` asks for a key once the server has any. The last three are the operator's, and answer on
  * loopback only: `page` to anyone there, `report` to a key or the operator's token, and `operator` to that token alone.
  */
-export type Access = "open" | "key" | "page" | "report" | "operator";
+export type RouteAccess = "open" | "key" | "page" | "report" | "operator";
 
 /** A request that has passed every check of the door. */
-export type Asked = {
+export type RouteRequest = {
   readonly request: Incoming;
   readonly response: Outgoing;
   readonly principal: Principal;
@@ -24,7 +24,7 @@ export type Asked = {
   readonly body: string;
 };
 
-export type Reply = {
+export type HttpReply = {
   readonly ok: true;
   readonly body: string | Uint8Array;
   /** 200 by default. */
@@ -34,21 +34,21 @@ export type Reply = {
 };
 
 /** `undefined` says that the route has written the response itself. */
-export type Answer = Reply | Refusal | undefined;
+export type RouteResponse = HttpReply | Refusal | undefined;
 
 export type Route = {
   readonly method: "GET" | "POST" | "DELETE";
   /** One whole segment may be `{name}`. */
   readonly path: string;
-  readonly access: Access;
+  readonly access: RouteAccess;
   /** It answers while the vault is locked. */
   readonly whileLocked?: boolean;
   /** Its operation in `/openapi.json`, less the failures that every route shares. */
   readonly operation?: JsonObject;
-  answer(asked: Asked): Answer | Promise<Answer>;
+  answer(asked: RouteRequest): RouteResponse | Promise<RouteResponse>;
 };
 
-export type Found = { readonly ok: true; readonly route: Route; readonly parameter: string };
+export type RouteMatch = { readonly ok: true; readonly route: Route; readonly parameter: string };
 
 /** Gives the parameter of a path that fits `pattern`, which is empty where the pattern has none. */
 function matcher(pattern: string): (path: string) => string | undefined {
@@ -61,7 +61,7 @@ function matcher(pattern: string): (path: string) => string | undefined {
   };
 }
 
-export function router(routes: readonly Route[]): (method: string, path: string) => Found | Refusal {
+export function router(routes: readonly Route[]): (method: string, path: string) => RouteMatch | Refusal {
   const table = routes.map((route) => ({ route, match: matcher(route.path) }));
   return (method, path) => {
     const allow: string[] = [];

@@ -1,14 +1,14 @@
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { isObject, type JsonObject } from "../../base/json.ts";
+import { quoted } from "../../base/text.ts";
+import type { Runs } from "../../gate/background/runs.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { thawed } from "../../gate/kept-result.ts";
-import type { Runs } from "../../gate/runs.ts";
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { isObject, type JsonObject } from "../../policy/json.ts";
-import { quoted } from "../../policy/text.ts";
+import { deserialize } from "../../model/outcome.ts";
 import { noStateKey, outcomeUnknown } from "../../state/blocked.ts";
 import { attemptsOf, type RunRow } from "../../state/runs/run.ts";
 import { parseBody } from "./body.ts";
 import { json } from "./reply.ts";
-import type { Answer, Asked, Route } from "./route.ts";
+import type { Route, RouteRequest, RouteResponse } from "./route.ts";
 
 const RUN: JsonObject = {
   type: "object",
@@ -39,24 +39,26 @@ const asJson = (schema: JsonObject): JsonObject => ({ content: { "application/js
 const gives = (status: number): JsonObject => ({ [status]: { description: "The run.", ...asJson(RUN) } });
 const when = (time: number | undefined): string | undefined => (time ? new Date(time).toISOString() : undefined);
 
-type Found = RunRow & { readonly step?: string };
+type FoundRun = RunRow & { readonly step?: string };
 
 /** Another principal's run looks like none at all. */
-async function find({ context }: Gate, id: string, { principal }: Asked): Promise<Found | Refusal> {
+async function find({ context }: Gate, id: string, { principal }: RouteRequest): Promise<FoundRun | Refusal> {
   const row = /^[\w-]{1,64}$/.test(id) ? await context.state.runs.get(id) : undefined;
   if (isRefusal(row) || row?.principal === principal.name) return row;
   return invalid("run.not-found", `this key has no run ${quoted(id)}`, "a run is kept for a day after it ends");
 }
 
-async function endOf({ context }: Gate, { id, status, sealed, step }: Found): Promise<JsonObject> {
+async function endOf({ context }: Gate, { id, status, sealed, step }: FoundRun): Promise<JsonObject> {
   if (step !== undefined) return { error: outcomeUnknown(step).error };
   if (status !== "succeeded" && status !== "failed") return {};
   const seal = await context.state.seal();
-  const kept = isRefusal(seal) ? seal : (thawed(seal.open(`result ${id}`, sealed ?? "")) ?? noStateKey("different"));
+  const kept = isRefusal(seal)
+    ? seal
+    : (deserialize(seal.decrypt(`result ${id}`, sealed ?? "")) ?? noStateKey("different"));
   return kept.ok ? { coverage: kept.coverage, result: kept.result } : { error: kept.error };
 }
 
-async function show(gate: Gate, id: string, asked: Asked, status = 200): Promise<Answer> {
+async function show(gate: Gate, id: string, asked: RouteRequest, status = 200): Promise<RouteResponse> {
   const row = await find(gate, id, asked);
   if (isRefusal(row)) return row;
   const { tool, principal, source } = row;
@@ -65,7 +67,7 @@ async function show(gate: Gate, id: string, asked: Asked, status = 200): Promise
   return { ...json({ ...run, ...(await endOf(gate, row)) }, status), headers: { location: `/runs/${id}` } };
 }
 
-async function start(gate: Gate, runs: Runs, asked: Asked): Promise<Answer> {
+async function start(gate: Gate, runs: Runs, asked: RouteRequest): Promise<RouteResponse> {
   const body = parseBody(asked.body);
   if (!body.ok) return body;
   const { tool, args = {}, ...rest } = body.value;
@@ -76,7 +78,7 @@ async function start(gate: Gate, runs: Runs, asked: Asked): Promise<Answer> {
   return isRefusal(id) ? id : show(gate, id, asked, 202);
 }
 
-async function cancel(gate: Gate, runs: Runs, asked: Asked): Promise<Answer> {
+async function cancel(gate: Gate, runs: Runs, asked: RouteRequest): Promise<RouteResponse> {
   const row = await find(gate, asked.parameter, asked);
   if (isRefusal(row)) return row;
   const cancelled = row.status === "cancelled" || (await runs.cancel(row.id));

@@ -1,15 +1,14 @@
+import { blocked, bug, isRefusal, type Refusal, shuttingDown } from "../../base/failure.ts";
 import type { Context } from "../../gate/context.ts";
-import { envelope } from "../../gate/result.ts";
-import { vaultOf } from "../../gate/vault.ts";
-import { shuttingDown } from "../../policy/blocked.ts";
-import { blocked, bug, isRefusal, type Refusal } from "../../policy/failure.ts";
+import { envelope } from "../../model/outcome.ts";
+import { vaultOf } from "../../secrets/vault.ts";
 import { vaultLocked } from "../../state/vault/refusals.ts";
 import { type Certificate, type Incoming, type Listener, listen, type Outgoing } from "../../system/listener.ts";
 import { authenticator, type Credentials } from "./authenticate.ts";
 import { garbledRequest, readBody } from "./body.ts";
-import { checkDoor, hostInUrl } from "./door.ts";
+import { checkHostAndOrigin, hostInUrl } from "./host-check.ts";
 import { send, statusOf } from "./reply.ts";
-import { type Answer, type Route, router } from "./route.ts";
+import { type Route, type RouteResponse, router } from "./route.ts";
 
 export type Site = {
   readonly host: string;
@@ -20,7 +19,7 @@ export type Site = {
   readonly credentials: Credentials;
 };
 
-type Dispatch = (request: Incoming, response: Outgoing) => Promise<Answer>;
+type Dispatch = (request: Incoming, response: Outgoing) => Promise<RouteResponse>;
 
 export type Server = Listener & { readonly url: string };
 
@@ -31,7 +30,7 @@ function dispatcher(context: Context, site: Site, routes: readonly Route[]): Dis
   const find = router(routes);
   const authenticate = authenticator(context.state.keys, site.credentials);
   return async (request, response) => {
-    const foreign = checkDoor(request, names);
+    const foreign = checkHostAndOrigin(request, names);
     if (foreign !== undefined) return foreign;
     const { method = "", url = "" } = request;
     const mark = url.indexOf("?");
@@ -48,7 +47,7 @@ function dispatcher(context: Context, site: Site, routes: readonly Route[]): Dis
 }
 
 /** For a request that comes during a drain, on a connection that was already open. */
-function turnAway(response: Outgoing): Refusal {
+function refuseWhileDraining(response: Outgoing): Refusal {
   response.setHeader("connection", "close");
   return shuttingDown();
 }
@@ -73,7 +72,7 @@ export async function startServer(context: Context, site: Site, routes: readonly
     {
       async request(request, response) {
         try {
-          const answer = draining ? turnAway(response) : await dispatch(request, response);
+          const answer = draining ? refuseWhileDraining(response) : await dispatch(request, response);
           if (answer !== undefined) send(response, answer);
         } catch (error) {
           context.log("error", error instanceof Error ? (error.stack ?? error.message) : String(error));

@@ -1,13 +1,13 @@
-import type { Relay } from "../../effects/upstream/relay.ts";
+import { isObject, type Json, type JsonObject, own } from "../../base/json.ts";
 import type { Caller } from "../../gate/caller.ts";
-import { type Answer, type Consent, type Posed, questionText } from "../../gate/consent.ts";
-import { isObject, type Json, type JsonObject, own } from "../../policy/json.ts";
-import { isId, LOG_LEVELS, META, missingCapability } from "../../policy/mcp.ts";
+import { type Answer, type Consent, type PendingQuestion, questionText } from "../../gate/consent.ts";
+import type { Relay } from "../../kinds/mcp/effect/relay.ts";
+import { isId, LOG_LEVELS, META, missingCapability } from "../../kinds/mcp/protocol.ts";
 import type { Exchange } from "./exchange.ts";
 import { notification } from "./rpc.ts";
 
 /** A call's line to its client. */
-export type Talk = {
+export type ClientChannel = {
   /** The request that the call will be the reply to. */
   readonly exchange: Exchange;
   /** False while no request is open to send anything on. */
@@ -21,7 +21,7 @@ export function inputRequired(inputRequests: JsonObject, requestState: string): 
   return { resultType: "input_required", inputRequests, requestState };
 }
 
-function elicitation(question: Posed): JsonObject {
+function elicitation(question: PendingQuestion): JsonObject {
   const { notice } = question;
   const waive = { type: "boolean", title: "Stop asking on this connection", description: notice, default: false };
   const message = notice === undefined ? questionText(question) : `${questionText(question)}\n\n${notice}`;
@@ -35,12 +35,12 @@ function answerIn(responses: Json | undefined): Answer | undefined {
   return { approved: response.action === "accept", by: "elicitation", waive: own(response.content, "waive") === true };
 }
 
-function consentOf(talk: Talk, ticketed: boolean): Consent {
+function consentOf(talk: ClientChannel, ticketed: boolean): Consent {
   const { modern, params, connection } = talk.exchange;
   const retry = {
     ticket: ticketed ? String(params.requestState) : undefined,
     answer: answerIn(params.inputResponses),
-    pending: (question: Posed, ticket: string) => inputRequired(elicitation(question), ticket),
+    pending: (question: PendingQuestion, ticket: string) => inputRequired(elicitation(question), ticket),
   };
   return {
     ask: async (question) => answerIn(await talk.ask(elicitation(question))),
@@ -57,11 +57,11 @@ function capabilitiesOf({ modern, params, connection, principal, send }: Exchang
   return principal.attended ? declared : { ...declared, elicitation: undefined };
 }
 
-function tell(talk: Talk, method: string, params: JsonObject): void {
+function tell(talk: ClientChannel, method: string, params: JsonObject): void {
   if (talk.open) talk.exchange.send?.(notification(method, params), true);
 }
 
-function relayOf(talk: Talk, capabilities: JsonObject, ticketed: boolean): Relay {
+function relayOf(talk: ClientChannel, capabilities: JsonObject, ticketed: boolean): Relay {
   const { modern, params, connection } = talk.exchange;
   const logLevel = modern ? own(params._meta, META.logLevel) : connection.logLevel;
   const least = LOG_LEVELS.indexOf(logLevel ?? null);
@@ -81,7 +81,7 @@ function relayOf(talk: Talk, capabilities: JsonObject, ticketed: boolean): Relay
 }
 
 /** `ticketed` says that the request brings the answer to a `confirm`. */
-export function callerOf(talk: Talk, ticketed: boolean): Caller {
+export function callerOf(talk: ClientChannel, ticketed: boolean): Caller {
   const { principal, controller, params } = talk.exchange;
   const capabilities = capabilitiesOf(talk.exchange);
   const progress: Caller["progress"] = (made) => {

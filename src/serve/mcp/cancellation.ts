@@ -1,3 +1,5 @@
+import type { Event } from "../../gate/record.ts";
+
 /**
  * The means to cancel one request: a controller that is its own signal. Node 20 gives each real AbortSignal a hidden
  * class of its own, which slows all code that touches one. Timers, streams and sockets take this one too;

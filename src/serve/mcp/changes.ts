@@ -1,12 +1,12 @@
-import { type NewsListener, newsListeners } from "../../effects/upstream/news.ts";
+import { isList, isObject, type Json, type JsonObject, stringifyJson } from "../../base/json.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { isList, isObject, type Json, type JsonObject, stringifyJson } from "../../policy/json.ts";
-import { META, RPC } from "../../policy/mcp.ts";
+import { type NewsListener, newsListeners } from "../../kinds/mcp/effect/news.ts";
+import { META, RPC } from "../../kinds/mcp/protocol.ts";
 import { noResource, passOn, upstreamFor } from "./content.ts";
 import { complete, type Exchange } from "./exchange.ts";
-import { type Answered, fault, notification } from "./rpc.ts";
+import { type MethodResult, notification, rpcError } from "./rpc.ts";
 
-const MOST_SUBSCRIBED = 256;
+const MAX_SUBSCRIBED = 256;
 const UPDATED = "notifications/resources/updated";
 /** The notification behind each key of a `subscriptions/listen` filter. */
 const LIST_CHANGES = {
@@ -38,11 +38,15 @@ export function watchChanges(
   };
 }
 
-async function watchResource(exchange: Exchange, uri: Json | undefined, among: Map<string, string>): Promise<Answered> {
+async function watchResource(
+  exchange: Exchange,
+  uri: Json | undefined,
+  among: Map<string, string>,
+): Promise<MethodResult> {
   const { server, principal, controller } = exchange;
-  if (typeof uri !== "string") return fault(RPC.params, "a resource's uri must be a string");
-  if (among.size >= MOST_SUBSCRIBED)
-    return fault(RPC.params, `a client may watch ${MOST_SUBSCRIBED} resources at most`);
+  if (typeof uri !== "string") return rpcError(RPC.params, "a resource's uri must be a string");
+  if (among.size >= MAX_SUBSCRIBED)
+    return rpcError(RPC.params, `a client may watch ${MAX_SUBSCRIBED} resources at most`);
   if (server.gate.context.guard.resources.some((resource) => resource.uri === uri)) return "{}";
   const tool = upstreamFor(exchange, "resources/subscribe", { uri });
   if (tool === undefined) return noResource(exchange, uri);
@@ -56,24 +60,24 @@ async function watchResource(exchange: Exchange, uri: Json | undefined, among: M
   return passOn(exchange, result, noResource(exchange, uri), () => "{}");
 }
 
-export function subscribe(exchange: Exchange): Promise<Answered> {
+export function subscribe(exchange: Exchange): Promise<MethodResult> {
   return watchResource(exchange, exchange.params.uri, exchange.connection.subscribed);
 }
 
-export function unsubscribe({ connection, params: { uri } }: Exchange): Answered {
+export function unsubscribe({ connection, params: { uri } }: Exchange): MethodResult {
   if (typeof uri === "string") connection.subscribed.delete(uri);
   return "{}";
 }
 
 /** The one long request on which a client of 2026 hears of changes. */
-export async function listen(exchange: Exchange): Promise<Answered> {
+export async function listen(exchange: Exchange): Promise<MethodResult> {
   const { id, params, send, server, controller } = exchange;
   const filter = params.notifications;
-  if (!isObject(filter)) return fault(RPC.params, "params.notifications must say what to listen for");
-  if (send === undefined) return fault(RPC.request, "listening needs Accept: text/event-stream", 406);
+  if (!isObject(filter)) return rpcError(RPC.params, "params.notifications must say what to listen for");
+  if (send === undefined) return rpcError(RPC.request, "listening needs Accept: text/event-stream", 406);
   const subscribed = new Map<string, string>();
   const uris = isList(filter.resourceSubscriptions) ? filter.resourceSubscriptions : [];
-  for (const uri of uris.slice(0, MOST_SUBSCRIBED)) await watchResource(exchange, uri, subscribed);
+  for (const uri of uris.slice(0, MAX_SUBSCRIBED)) await watchResource(exchange, uri, subscribed);
 
   const lists = Object.entries(LIST_CHANGES).filter(([key]) => filter[key] === true);
   const wanted = new Set([UPDATED, ...lists.map(([, method]) => method)]);

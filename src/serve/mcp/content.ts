@@ -1,20 +1,19 @@
+import { isList, isObject, type Json, type JsonObject, own, stringifyJson } from "../../base/json.ts";
+import { quoted } from "../../base/text.ts";
 import { covers, offering } from "../../gate/offers.ts";
-import type { Result } from "../../gate/result.ts";
-import type { Prompt, Resource } from "../../policy/guard.ts";
-import { isList, isObject, type Json, type JsonObject, own, stringifyJson } from "../../policy/json.ts";
-import { RPC } from "../../policy/mcp.ts";
-import { quoted } from "../../policy/text.ts";
-import type { ToolOf } from "../../policy/tool.ts";
-import type { UpstreamEffect, UpstreamMethod } from "../../policy/upstream/effect.ts";
-import { LISTS } from "../../policy/upstream/lists.ts";
-import { converse } from "./converse.ts";
+import { LISTS, RPC } from "../../kinds/mcp/protocol.ts";
+import type { McpEffect, McpMethod } from "../../kinds/mcp/types.ts";
+import type { Prompt, Resource } from "../../model/guard.ts";
+import type { Result } from "../../model/outcome.ts";
+import type { ToolOf } from "../../model/tool.ts";
 import { cacheable, complete, type Exchange } from "./exchange.ts";
-import { type Answered, type Fault, fault } from "./rpc.ts";
+import { callWithQuestions } from "./questions.ts";
+import { type MethodResult, type RpcError, rpcError } from "./rpc.ts";
 import { protocolFault } from "./tools.ts";
 
 // Resources and prompts: the guardfile's own, and then those of upstreams, which pass the gate as inner tools.
 
-async function list(exchange: Exchange, method: keyof typeof LISTS, local: readonly Json[]): Promise<Answered> {
+async function list(exchange: Exchange, method: keyof typeof LISTS, local: readonly Json[]): Promise<MethodResult> {
   const { server, principal, controller } = exchange;
   const { key } = LISTS[method];
   const caller = { surface: "mcp", principal, signal: controller.signal } as const;
@@ -28,9 +27,9 @@ async function list(exchange: Exchange, method: keyof typeof LISTS, local: reado
 /** The upstream whose grant covers `args`, or else any, so that the refusal is decided and recorded. */
 export function upstreamFor(
   { server, principal }: Exchange,
-  method: UpstreamMethod,
+  method: McpMethod,
   args: JsonObject,
-): ToolOf<UpstreamEffect> | undefined {
+): ToolOf<McpEffect> | undefined {
   const { guard } = server.gate.context;
   const tools = offering(guard, method, principal);
   return tools.find((tool) => covers(guard, tool, args)) ?? tools[0];
@@ -40,62 +39,68 @@ export function upstreamFor(
 export function passOn(
   exchange: Exchange,
   result: Result,
-  missing: Fault,
+  missing: RpcError,
   show: (result: JsonObject) => string,
-): Answered {
+): MethodResult {
   if (result.ok) return show(isObject(result.result) ? result.result : {});
   if (result.pending !== undefined) return stringifyJson(result.pending);
   const { error } = result;
   const unknown = error.details.code === RPC.params || error.details.code === RPC.legacyNoResource;
   const code = error.class === "denied" || error.class === "invalid" || unknown ? missing.code : RPC.internal;
   const data = { ...(isObject(missing.data) && missing.data), error };
-  return protocolFault(exchange, result) ?? fault(code, error.message, 200, data);
+  return protocolFault(exchange, result) ?? rpcError(code, error.message, 200, data);
 }
 
-async function relay(exchange: Exchange, method: UpstreamMethod, args: JsonObject, missing: Fault): Promise<Answered> {
+async function relay(
+  exchange: Exchange,
+  method: McpMethod,
+  args: JsonObject,
+  missing: RpcError,
+): Promise<MethodResult> {
   const tool = upstreamFor(exchange, method, args);
   if (tool === undefined) return missing;
-  return passOn(exchange, await converse(exchange, tool.name, args, true), missing, (result) =>
+  return passOn(exchange, await callWithQuestions(exchange, tool.name, args, true), missing, (result) =>
     method === "resources/read"
       ? cacheable(exchange, result)
       : complete(exchange, stringifyJson(result), result._meta !== undefined),
   );
 }
 
-export function noResource({ modern }: Exchange, uri: string): Fault {
-  return fault(modern ? RPC.params : RPC.legacyNoResource, `there is no resource ${quoted(uri)}`, 200, { uri });
+export function noResource({ modern }: Exchange, uri: string): RpcError {
+  return rpcError(modern ? RPC.params : RPC.legacyNoResource, `there is no resource ${quoted(uri)}`, 200, { uri });
 }
 
 function listedResource({ text: _text, priority, audience, ...about }: Resource): JsonObject {
   return { ...about, annotations: (priority ?? audience) === undefined ? undefined : { priority, audience } };
 }
 
-export function listResources(exchange: Exchange): Promise<Answered> {
+export function listResources(exchange: Exchange): Promise<MethodResult> {
   return list(exchange, "resources/list", exchange.server.gate.context.guard.resources.map(listedResource));
 }
 
-export function listTemplates(exchange: Exchange): Promise<Answered> {
+export function listTemplates(exchange: Exchange): Promise<MethodResult> {
   return list(exchange, "resources/templates/list", []);
 }
 
-export function readResource(exchange: Exchange): Answered | Promise<Answered> {
+export function readResource(exchange: Exchange): MethodResult | Promise<MethodResult> {
   const { uri } = exchange.params;
-  if (typeof uri !== "string") return fault(RPC.params, "params.uri must be a string");
+  if (typeof uri !== "string") return rpcError(RPC.params, "params.uri must be a string");
   const found = exchange.server.gate.context.guard.resources.find((resource) => resource.uri === uri);
   if (found === undefined) return relay(exchange, "resources/read", { uri }, noResource(exchange, uri));
   return cacheable(exchange, { contents: [{ uri, mimeType: found.mimeType, text: found.text }] });
 }
 
-export function listPrompts(exchange: Exchange): Promise<Answered> {
+export function listPrompts(exchange: Exchange): Promise<MethodResult> {
   const local = exchange.server.gate.context.guard.prompts.map(({ text: _text, ...about }) => about);
   return list(exchange, "prompts/list", local);
 }
 
-function fillPrompt(exchange: Exchange, prompt: Prompt, given: Json | undefined): Answered {
+function fillPrompt(exchange: Exchange, prompt: Prompt, given: Json | undefined): MethodResult {
   const values = new Map<string, string>();
   for (const { name, required } of prompt.arguments) {
     const value = own(given, name) ?? (required ? undefined : "");
-    if (typeof value !== "string") return fault(RPC.params, `the argument ${quoted(name)} must be given, as a string`);
+    if (typeof value !== "string")
+      return rpcError(RPC.params, `the argument ${quoted(name)} must be given, as a string`);
     values.set(name, value);
   }
   // One pass, so that a value is never searched for placeholders.
@@ -104,20 +109,20 @@ function fillPrompt(exchange: Exchange, prompt: Prompt, given: Json | undefined)
   return complete(exchange, stringifyJson({ description: prompt.description, messages }));
 }
 
-export function getPrompt(exchange: Exchange): Answered | Promise<Answered> {
+export function getPrompt(exchange: Exchange): MethodResult | Promise<MethodResult> {
   const { name, arguments: given } = exchange.params;
-  if (typeof name !== "string") return fault(RPC.params, "params.name must be a string");
+  if (typeof name !== "string") return rpcError(RPC.params, "params.name must be a string");
   const found = exchange.server.gate.context.guard.prompts.find((prompt) => prompt.name === name);
   if (found !== undefined) return fillPrompt(exchange, found, given);
-  const missing = fault(RPC.params, `there is no prompt ${quoted(name)}`);
+  const missing = rpcError(RPC.params, `there is no prompt ${quoted(name)}`);
   return relay(exchange, "prompts/get", { name, arguments: given }, missing);
 }
 
-export function completeArgument(exchange: Exchange): Answered | Promise<Answered> {
+export function completeArgument(exchange: Exchange): MethodResult | Promise<MethodResult> {
   const { ref, argument, context } = exchange.params;
   const { guard } = exchange.server.gate.context;
   const args = { ref, argument, context };
   const granted = offering(guard, "completion/complete", exchange.principal).some((tool) => covers(guard, tool, args));
   if (!granted) return complete(exchange, '{"completion":{"values":[]}}');
-  return relay(exchange, "completion/complete", args, fault(RPC.params, "nothing completes this argument"));
+  return relay(exchange, "completion/complete", args, rpcError(RPC.params, "nothing completes this argument"));
 }

@@ -1,8 +1,8 @@
+import { type Json, type JsonObject, stringifyJson } from "../../base/json.ts";
+import type { Principal } from "../../decide/caller.ts";
 import type { Gate } from "../../gate/gate.ts";
-import type { Result } from "../../gate/result.ts";
-import type { Principal } from "../../policy/caller.ts";
-import { type Json, type JsonObject, stringifyJson } from "../../policy/json.ts";
-import { type Id, META } from "../../policy/mcp.ts";
+import { type Id, META } from "../../kinds/mcp/protocol.ts";
+import type { Result } from "../../model/outcome.ts";
 import { VERSION } from "../../system/package.ts";
 
 /** A call that waits for a client to come back with answers. */
@@ -13,7 +13,7 @@ export type Parked = {
 };
 
 /** What all the clients of one transport share. */
-export type Server = {
+export type McpServer = {
   readonly gate: Gate;
   readonly parked: Map<string, Parked>;
   /** Fires when whatever would stay open for good must end. */
@@ -21,7 +21,7 @@ export type Server = {
 };
 
 /** What lasts from one request of a client to its next. */
-export type Connection = {
+export type ClientConnection = {
   capabilities: JsonObject;
   logLevel: Json;
   /** The resources that it has subscribed to, each with the key of its upstream. */
@@ -37,8 +37,8 @@ export type Send = (text: string, droppable?: boolean) => void;
 
 /** One request, being served. */
 export type Exchange = {
-  readonly server: Server;
-  readonly connection: Connection;
+  readonly server: McpServer;
+  readonly connection: ClientConnection;
   readonly principal: Principal;
   readonly id: Id;
   readonly method: string;

@@ -1,13 +1,13 @@
 import { setMaxListeners } from "node:events";
+import { isObject, type Json, own, parseJson } from "../../base/json.ts";
+import type { Principal } from "../../decide/caller.ts";
 import type { Gate } from "../../gate/gate.ts";
-import type { Principal } from "../../policy/caller.ts";
-import { isObject, type Json, own, parseJson } from "../../policy/json.ts";
-import { decodeHeader, headerName, isId, LEGACY, META, MODERN, RPC } from "../../policy/mcp.ts";
+import { decodeHeader, headerName, isId, LEGACY, META, MODERN, RPC } from "../../kinds/mcp/protocol.ts";
 import type { Incoming, Outgoing } from "../../system/listener.ts";
 import { firstOf, watchChanges } from "./changes.ts";
-import type { Send, Server } from "./exchange.ts";
-import { type Fault, fault, frame, notification } from "./rpc.ts";
-import { NOT_JSON, Session } from "./session.ts";
+import type { McpServer, Send } from "./exchange.ts";
+import { frame, notification, type RpcError, rpcError } from "./rpc.ts";
+import { McpSession, NOT_JSON } from "./session.ts";
 import { newSessionId, Sessions } from "./sessions.ts";
 import { openStream, sendEvent, sendReply } from "./stream.ts";
 
@@ -18,7 +18,7 @@ export type McpOverHttp = {
   close(): void;
 };
 
-const NO_SESSION = fault(RPC.request, "this session is unknown or has ended; initialize again", 404);
+const NO_SESSION = rpcError(RPC.request, "this session is unknown or has ended; initialize again", 404);
 
 function header({ headers }: Incoming, name: string): string | undefined {
   const value = headers[name];
@@ -26,19 +26,19 @@ function header({ headers }: Incoming, name: string): string | undefined {
 }
 
 /** A gateway in front may route by these headers, so they must say what the body says. */
-function headerFault(request: Incoming, message: Json): Fault | undefined {
+function headerFault(request: Incoming, message: Json): RpcError | undefined {
   const [method, params] = [own(message, "method"), own(message, "params")];
   const claimed = own(own(params, "_meta"), META.version);
   const version = header(request, "mcp-protocol-version");
   if (own(message, "id") === undefined || method === undefined) return undefined;
   if (claimed === undefined) {
     if (version === undefined || LEGACY.includes(version)) return undefined;
-    if (version === MODERN) return fault(RPC.params, `params._meta needs ${META.version}`, 400);
+    if (version === MODERN) return rpcError(RPC.params, `params._meta needs ${META.version}`, 400);
     if (method === "initialize") return undefined;
     const data = { supported: [MODERN, ...LEGACY], requested: version };
-    return fault(RPC.version, "this protocol version is not supported", 400, data);
+    return rpcError(RPC.version, "this protocol version is not supported", 400, data);
   }
-  const differs = (name: string): Fault => fault(RPC.headers, `the ${name} header must repeat the body`, 400);
+  const differs = (name: string): RpcError => rpcError(RPC.headers, `the ${name} header must repeat the body`, 400);
   if (version !== claimed) return differs("MCP-Protocol-Version");
   if (header(request, "mcp-method") !== method) return differs("Mcp-Method");
   const name = headerName(method, params);
@@ -54,31 +54,36 @@ function cancel(started: readonly AbortController[]): void {
 export function mcpOverHttp(gate: Gate, stop: AbortSignal): McpOverHttp {
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
-  const server: Server = { gate, parked: new Map(), closing: closing.signal };
+  const server: McpServer = { gate, parked: new Map(), closing: closing.signal };
   const sessions = new Sessions(server);
   // A busy Set keeps its former members from the young collector, so these lead to no request, and are emptied at the end.
   const inFlight = new Set<AbortController[]>();
-  const streams = new WeakMap<Session, AbortController>();
+  const streams = new WeakMap<McpSession, AbortController>();
   stop.addEventListener("abort", () => {
     closing.abort();
     for (const started of inFlight) cancel(started);
   });
 
-  function sessionFor(request: Incoming, response: Outgoing, principal: Principal, message: Json): Session | undefined {
+  function sessionFor(
+    request: Incoming,
+    response: Outgoing,
+    principal: Principal,
+    message: Json,
+  ): McpSession | undefined {
     const params = own(message, "params");
     const modern = own(own(params, "_meta"), META.version) !== undefined;
     if (!modern && own(message, "method") === "initialize") {
       const capabilities = own(params, "capabilities");
       response.setHeader("mcp-session-id", newSessionId(isObject(capabilities) ? capabilities : {}));
-      return new Session(server, false);
+      return new McpSession(server, false);
     }
     const id = modern ? undefined : header(request, "mcp-session-id");
-    return id === undefined ? new Session(server, false) : sessions.find(principal, id);
+    return id === undefined ? new McpSession(server, false) : sessions.find(principal, id);
   }
 
   async function post(request: Incoming, response: Outgoing, principal: Principal, body: string): Promise<void> {
     if (!/^application\/json\s*(;|$)/i.test(request.headers["content-type"] ?? ""))
-      return sendReply(response, frame(null, fault(RPC.request, "Content-Type must be application/json", 415)));
+      return sendReply(response, frame(null, rpcError(RPC.request, "Content-Type must be application/json", 415)));
     const message = parseJson(body);
     if (message === undefined) return sendReply(response, NOT_JSON);
     const id = own(message, "id");
@@ -99,7 +104,7 @@ export function mcpOverHttp(gate: Gate, stop: AbortSignal): McpOverHttp {
   }
 
   // The stream on which a client of the 2025 revisions hears of changes. A newer one takes an older one's place.
-  async function stream(response: Outgoing, session: Session): Promise<void> {
+  async function stream(response: Outgoing, session: McpSession): Promise<void> {
     const ended = new AbortController();
     streams.get(session)?.abort();
     streams.set(session, ended);
@@ -117,7 +122,7 @@ export function mcpOverHttp(gate: Gate, stop: AbortSignal): McpOverHttp {
     const id = header(request, "mcp-session-id");
     if (id === undefined || (request.method !== "GET" && request.method !== "DELETE")) {
       response.setHeader("allow", "POST");
-      return sendReply(response, frame(null, fault(RPC.request, "use POST; GET and DELETE need a session", 405)));
+      return sendReply(response, frame(null, rpcError(RPC.request, "use POST; GET and DELETE need a session", 405)));
     }
     const session = sessions.find(principal, id);
     if (session === undefined) return sendReply(response, frame(null, NO_SESSION));

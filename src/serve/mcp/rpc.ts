@@ -1,20 +1,25 @@
-import { type Json, type JsonObject, stringifyJson } from "../../policy/json.ts";
-import type { Id } from "../../policy/mcp.ts";
+import { type Json, type JsonObject, stringifyJson } from "../../base/json.ts";
+import type { Id } from "../../kinds/mcp/protocol.ts";
 
 /** A JSON-RPC error. `status` is what it is sent with over HTTP. */
-export type Fault = { readonly code: number; readonly message: string; readonly data?: Json; readonly status: number };
+export type RpcError = {
+  readonly code: number;
+  readonly message: string;
+  readonly data?: Json;
+  readonly status: number;
+};
 
 /** What a method gives: its result as JSON text, or a fault. */
-export type Answered = string | Fault;
+export type MethodResult = string | RpcError;
 
 /** A whole message, ready to send. */
 export type Frame = { readonly text: string; readonly status: number };
 
-export function fault(code: number, message: string, status = 200, data?: Json): Fault {
+export function rpcError(code: number, message: string, status = 200, data?: Json): RpcError {
   return { code, message, data, status };
 }
 
-export function frame(id: Id | null, answered: Answered): Frame {
+export function frame(id: Id | null, answered: MethodResult): Frame {
   const start = `{"jsonrpc":"2.0","id":${stringifyJson(id)}`;
   if (typeof answered === "string") return { text: `${start},"result":${answered}}`, status: 200 };
   const { status, ...error } = answered;

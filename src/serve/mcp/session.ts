@@ -1,41 +1,41 @@
-import type { Principal } from "../../policy/caller.ts";
-import { deeperThan, isList, isObject, type Json, type JsonObject, own, stringifyJson } from "../../policy/json.ts";
-import { LEVELS } from "../../policy/limits.ts";
-import { ANSWER_MS, type Id, isId, META, MODERN, RPC } from "../../policy/mcp.ts";
+import { deeperThan, isList, isObject, type Json, type JsonObject, own, stringifyJson } from "../../base/json.ts";
+import { MAX_DEPTH } from "../../base/limits.ts";
+import type { Principal } from "../../decide/caller.ts";
+import { ANSWER_MS, type Id, isId, META, MODERN, RPC } from "../../kinds/mcp/protocol.ts";
 import { Cancellation } from "./cancellation.ts";
-import type { Connection, Exchange, Send, Server } from "./exchange.ts";
+import type { ClientConnection, Exchange, McpServer, Send } from "./exchange.ts";
 import { serveMethod } from "./methods.ts";
-import { type Answered, type Fault, type Frame, fault, frame, notification } from "./rpc.ts";
+import { type Frame, frame, type MethodResult, notification, type RpcError, rpcError } from "./rpc.ts";
 
-const MOST_IN_FLIGHT = 1024;
-const MOST_IN_BATCH = 100;
+const MAX_IN_FLIGHT = 1024;
+const MAX_IN_BATCH = 100;
 
-const malformed = (id: Id | null, why: string): Frame => frame(id, fault(RPC.request, why, 400));
+const malformed = (id: Id | null, why: string): Frame => frame(id, rpcError(RPC.request, why, 400));
 
-export const NOT_JSON: Frame = frame(null, fault(RPC.parse, "the message is not JSON", 400));
+export const NOT_JSON: Frame = frame(null, rpcError(RPC.parse, "the message is not JSON", 400));
 
-function envelopeFault(meta: Json | undefined): Fault | undefined {
+function envelopeFault(meta: Json | undefined): RpcError | undefined {
   const requested = own(meta, META.version);
   if (typeof requested !== "string" || !isObject(own(meta, META.capabilities)))
-    return fault(RPC.params, `params._meta needs ${META.version} and ${META.capabilities}`, 400);
+    return rpcError(RPC.params, `params._meta needs ${META.version} and ${META.capabilities}`, 400);
   if (requested === MODERN) return undefined;
   const message = `a request without a handshake must be of revision ${MODERN}; earlier ones begin with initialize`;
-  return fault(RPC.version, message, 400, { supported: [MODERN], requested });
+  return rpcError(RPC.version, message, 400, { supported: [MODERN], requested });
 }
 
 /** One client: its messages in, on any transport, and the replies out. */
-export class Session implements Connection {
+export class McpSession implements ClientConnection {
   capabilities: JsonObject = {};
   logLevel: Json = "info";
   readonly subscribed = new Map<string, string>();
   readonly waived: Set<string> | undefined;
   /** Whether a client of the 2025 revisions has finished its handshake. */
   initialized = false;
-  readonly #server: Server;
+  readonly #server: McpServer;
   readonly #inFlight = new Map<Id, AbortController>();
   readonly #asked = new Map<Id, (result: Json | undefined) => void>();
 
-  constructor(server: Server, lasting: boolean) {
+  constructor(server: McpServer, lasting: boolean) {
     this.#server = server;
     this.waived = lasting ? new Set() : undefined;
   }
@@ -61,10 +61,10 @@ export class Session implements Connection {
     if (typeof method !== "string") return malformed(known, "a request must name its method");
     if (id === undefined) return void this.#notice(method, params);
     if (known === null) return malformed(null, "an id must be a string or a number");
-    if (!isObject(params)) return frame(known, fault(RPC.params, "params must be an object", 400));
+    if (!isObject(params)) return frame(known, rpcError(RPC.params, "params must be an object", 400));
     if (this.#inFlight.has(known)) return malformed(known, "a request with this id is still in flight");
-    if (this.#inFlight.size >= MOST_IN_FLIGHT)
-      return frame(known, fault(RPC.internal, `more than ${MOST_IN_FLIGHT} requests are in flight`, 429));
+    if (this.#inFlight.size >= MAX_IN_FLIGHT)
+      return frame(known, rpcError(RPC.internal, `more than ${MAX_IN_FLIGHT} requests are in flight`, 429));
 
     const modern = own(params._meta, META.version) !== undefined || method === "server/discover";
     const refused = modern ? envelopeFault(params._meta) : undefined;
@@ -83,7 +83,7 @@ export class Session implements Connection {
         this.#asked.delete(id);
         clearTimeout(deadline);
         signal.removeEventListener("abort", giveUp);
-        resolve(deeperThan(result, LEVELS) ? undefined : result);
+        resolve(deeperThan(result, MAX_DEPTH) ? undefined : result);
       };
       const giveUp = (): void => {
         send(notification("notifications/cancelled", { requestId: id }));
@@ -103,12 +103,12 @@ export class Session implements Connection {
   async #serve(exchange: Exchange): Promise<Frame | undefined> {
     const { id, controller, server } = exchange;
     this.#inFlight.set(id, controller);
-    let answered: Answered;
+    let answered: MethodResult;
     try {
       answered = await serveMethod(exchange);
     } catch (error) {
       server.gate.context.log("error", error instanceof Error ? (error.stack ?? error.message) : String(error));
-      answered = fault(RPC.internal, "remit met a fault of its own; the operator's log has the cause", 500);
+      answered = rpcError(RPC.internal, "remit met a fault of its own; the operator's log has the cause", 500);
     }
     // A request that its client cancelled gets no reply.
     if (this.#inFlight.get(id) !== controller) return undefined;
@@ -133,8 +133,8 @@ export class Session implements Connection {
   ): Promise<Frame | undefined> {
     const unfit = (one: Json): boolean =>
       isList(one) || own(own(own(one, "params"), "_meta"), META.version) !== undefined;
-    if (messages.length === 0 || messages.length > MOST_IN_BATCH || messages.some(unfit))
-      return malformed(null, `a batch holds 1 to ${MOST_IN_BATCH} messages, and none of revision ${MODERN}`);
+    if (messages.length === 0 || messages.length > MAX_IN_BATCH || messages.some(unfit))
+      return malformed(null, `a batch holds 1 to ${MAX_IN_BATCH} messages, and none of revision ${MODERN}`);
     const replies = await Promise.all(messages.map((one) => this.receive(one, principal, send, started)));
     const texts = replies.flatMap((reply) => reply?.text ?? []);
     return texts.length === 0 ? undefined : { text: `[${texts.join(",")}]`, status: 200 };

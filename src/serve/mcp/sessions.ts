@@ -1,10 +1,10 @@
-import type { Principal } from "../../policy/caller.ts";
-import type { JsonObject } from "../../policy/json.ts";
-import { missingCapability } from "../../policy/mcp.ts";
-import type { Server } from "./exchange.ts";
-import { Session } from "./session.ts";
+import type { JsonObject } from "../../base/json.ts";
+import type { Principal } from "../../decide/caller.ts";
+import { missingCapability } from "../../kinds/mcp/protocol.ts";
+import type { McpServer } from "./exchange.ts";
+import { McpSession } from "./session.ts";
 
-const MOST_KEPT = 4096;
+const MAX_KEPT = 4096;
 const ID = /^1\.(f?u?s?t?r?)\.[0-9a-f-]{36}$/;
 
 /** A letter for each request that a client may be able to take. */
@@ -35,24 +35,24 @@ export function newSessionId(capabilities: JsonObject): string {
 
 /** The HTTP sessions of the 2025 revisions. An id gives no authority: each principal has sessions of its own. */
 export class Sessions {
-  readonly #server: Server;
+  readonly #server: McpServer;
   /** Oldest first. One that its client ended is `null`. */
-  readonly #kept = new Map<string, Session | null>();
+  readonly #kept = new Map<string, McpSession | null>();
 
-  constructor(server: Server) {
+  constructor(server: McpServer) {
     this.#server = server;
   }
 
-  find(principal: Principal, id: string): Session | undefined {
+  find(principal: Principal, id: string): McpSession | undefined {
     const key = `${id} ${principal.name}`;
     const kept = this.#kept.get(key);
     if (kept !== undefined) return kept ?? undefined;
     const letters = ID.exec(id)?.[1];
     if (letters === undefined) return undefined;
-    const session = new Session(this.#server, true);
+    const session = new McpSession(this.#server, true);
     session.capabilities = capabilitiesFrom(letters);
     for (const [oldKey, old] of this.#kept) {
-      if (this.#kept.size < MOST_KEPT) break;
+      if (this.#kept.size < MAX_KEPT) break;
       if (!old?.busy) this.#kept.delete(oldKey);
     }
     this.#kept.set(key, session);

@@ -1,23 +1,23 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseJson } from "../../base/json.ts";
+import { MESSAGE_BYTES, showSize } from "../../base/limits.ts";
+import { LOCAL } from "../../decide/caller.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { LOCAL } from "../../policy/caller.ts";
-import { parseJson } from "../../policy/json.ts";
-import { MESSAGE_BYTES, showSize } from "../../policy/limits.ts";
-import { idAtEdge, isId, RPC } from "../../policy/mcp.ts";
+import { idAtEdge, isId, RPC } from "../../kinds/mcp/protocol.ts";
 import { Lines } from "../../system/lines.ts";
 import { firstOf, watchChanges } from "./changes.ts";
 import type { Send } from "./exchange.ts";
-import { type Frame, fault, frame, notification } from "./rpc.ts";
-import { NOT_JSON, Session } from "./session.ts";
+import { type Frame, frame, notification, rpcError } from "./rpc.ts";
+import { McpSession, NOT_JSON } from "./session.ts";
 
 /** How long calls in flight may go on after stdin has closed, so that piped requests get their replies. */
 const GRACE_MS = 800;
-const LAST_WORDS_MS = 200;
+const FINAL_REPLY_MS = 200;
 
 function tooLong(head: string, tail: string): Frame {
   const id = parseJson(idAtEdge(head, tail) ?? "");
-  return frame(isId(id) ? id : null, fault(RPC.request, `the message is larger than ${showSize(MESSAGE_BYTES)}`));
+  return frame(isId(id) ? id : null, rpcError(RPC.request, `the message is larger than ${showSize(MESSAGE_BYTES)}`));
 }
 
 /** Writes lines to stdout, those of one turn of the event loop together. While the client does not read, nor do we. */
@@ -43,7 +43,7 @@ export async function serveStdio(gate: Gate, stop: AbortSignal): Promise<void> {
   const { stdin, stdout } = process;
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
-  const session = new Session({ gate, parked: new Map(), closing: closing.signal }, true);
+  const session = new McpSession({ gate, parked: new Map(), closing: closing.signal }, true);
   const { send, flush } = lineWriter();
   const reply = (answer: Frame | undefined): void => {
     if (answer !== undefined) send(answer.text);
@@ -76,7 +76,7 @@ export async function serveStdio(gate: Gate, stop: AbortSignal): Promise<void> {
   stdin.destroy();
   await within(stop.aborted ? 0 : GRACE_MS, () => !session.busy);
   session.cancelAll();
-  await within(LAST_WORDS_MS, () => !session.busy && stdout.writableLength === 0);
+  await within(FINAL_REPLY_MS, () => !session.busy && stdout.writableLength === 0);
 }
 
 async function within(ms: number, done: () => boolean): Promise<void> {

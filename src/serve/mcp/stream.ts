@@ -1,4 +1,4 @@
-import { MESSAGE_BYTES } from "../../policy/limits.ts";
+import { MESSAGE_BYTES } from "../../base/limits.ts";
 import type { Outgoing } from "../../system/listener.ts";
 import type { Frame } from "./rpc.ts";
 

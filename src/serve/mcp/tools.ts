@@ -1,20 +1,23 @@
-import { envelope, type Result } from "../../gate/result.ts";
-import type { Refusal } from "../../policy/failure.ts";
-import { isObject, type Json, type JsonObject, own, stringifyJson } from "../../policy/json.ts";
-import { RPC } from "../../policy/mcp.ts";
-import { converse } from "./converse.ts";
+import type { Refusal } from "../../base/failure.ts";
+import { isObject, type Json, type JsonObject, own, stringifyJson } from "../../base/json.ts";
+import { RPC } from "../../kinds/mcp/protocol.ts";
+import { envelope, type Result } from "../../model/outcome.ts";
 import { complete, type Exchange } from "./exchange.ts";
-import { type Answered, type Fault, fault } from "./rpc.ts";
+import { callWithQuestions } from "./questions.ts";
+import { type MethodResult, type RpcError, rpcError } from "./rpc.ts";
 
 /** The failures that a client must meet as JSON-RPC errors, because the protocol has it act on them. */
-export function protocolFault({ params }: Exchange, { error: { code, message, details } }: Refusal): Fault | undefined {
-  if (code === "mcp.bad-round") return fault(RPC.params, message);
+export function protocolFault(
+  { params }: Exchange,
+  { error: { code, message, details } }: Refusal,
+): RpcError | undefined {
+  if (code === "mcp.bad-round") return rpcError(RPC.params, message);
   if (code !== "upstream.error") return undefined;
   const said = typeof details.message === "string" ? details.message : message;
-  if (details.code === RPC.capability) return fault(RPC.capability, said, 400, details.data);
+  if (details.code === RPC.capability) return rpcError(RPC.capability, said, 400, details.data);
   const ofRound = details.code === RPC.params && (params.requestState ?? params.inputResponses) !== undefined;
   return ofRound || details.code === RPC.urlElicitation
-    ? fault(Number(details.code), said, 200, details.data)
+    ? rpcError(Number(details.code), said, 200, details.data)
     : undefined;
 }
 
@@ -37,7 +40,7 @@ function mediaBlock(media: Json): JsonObject {
   return { type: "resource", resource: { uri: "remit:result", mimeType, blob: data } };
 }
 
-function render(exchange: Exchange, result: Result): Answered {
+function render(exchange: Exchange, result: Result): MethodResult {
   if (!result.ok) {
     if (result.pending !== undefined) return stringifyJson(result.pending);
     const { code, details } = result.error;
@@ -54,8 +57,8 @@ function render(exchange: Exchange, result: Result): Answered {
   return complete(exchange, `{"content":[${textBlock(whole)}],"structuredContent":${whole}}`);
 }
 
-export async function callTool(exchange: Exchange): Promise<Answered> {
+export async function callTool(exchange: Exchange): Promise<MethodResult> {
   const { name, arguments: args } = exchange.params;
-  if (typeof name !== "string") return fault(RPC.params, "params.name must be the name of a tool");
-  return render(exchange, await converse(exchange, name, args ?? {}));
+  if (typeof name !== "string") return rpcError(RPC.params, "params.name must be the name of a tool");
+  return render(exchange, await callWithQuestions(exchange, name, args ?? {}));
 }

@@ -29,7 +29,7 @@ export const OUTCOMES = [
 ] as const;
 
 /** How a call ended. */
-export type Ending = {
+export type RecordedOutcome = {
   readonly outcome: (typeof OUTCOMES)[number];
   readonly code?: string;
   readonly ms?: number;
@@ -37,7 +37,7 @@ export type Ending = {
 };
 
 /** One row of the chain: a record, the outcome that `ends` an earlier record, or the mark of a prune. */
-export type Link = {
+export type ChainRow = {
   readonly seq: number;
   readonly time: number;
   readonly ends: number | null;
@@ -50,7 +50,7 @@ export type Link = {
   readonly hash: string;
 };
 
-export type Draft = Omit<Link, "seq" | "hash">;
+export type Draft = Omit<ChainRow, "seq" | "hash">;
 export type Head = { readonly seq: number; readonly hash: string };
 
 export const ORIGIN: Head = { seq: 0, hash: "0".repeat(64) };

@@ -1,18 +1,18 @@
-import { setImmediate as breathe } from "node:timers/promises";
-import { isRefusal, type Refusal } from "../../policy/failure.ts";
-import { isObject, type JsonObject, parseJson } from "../../policy/json.ts";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
+import { isRefusal, type Refusal } from "../../base/failure.ts";
+import { isObject, type JsonObject, parseJson } from "../../base/json.ts";
 import type { Store } from "../store/store.ts";
 import { all, type Cell, type Work } from "../store/work.ts";
-import { type Ending, type Facts, headOf, type Link } from "./chain.ts";
+import { type ChainRow, type Facts, headOf, type RecordedOutcome } from "./chain.ts";
 import { BLOCK, type Bucket, blockOf, extent, type Filter, worthReading } from "./tally.ts";
 
 /** A record with its outcome, which is `unknown` while the call is in flight and for good if remit died during it. */
 export type AuditRecord = Facts &
-  Omit<Ending, "outcome"> & {
+  Omit<RecordedOutcome, "outcome"> & {
     readonly seq: number;
     /** ISO 8601, in UTC. */
     readonly time: string;
-    readonly outcome: Ending["outcome"] | "unknown";
+    readonly outcome: RecordedOutcome["outcome"] | "unknown";
   };
 
 /** Newest first, and older than `before`; or, given `after`, oldest first. The last `seq` is the next page's cursor. */
@@ -20,7 +20,7 @@ export type Page = Filter & { readonly before?: number; readonly after?: number;
 export type { Bucket, Filter };
 export type Changes = { readonly records: AuditRecord[]; readonly cursor: number; readonly more: boolean };
 
-type Joined = Link & { readonly ended: string | null; readonly ending: string | null };
+type Joined = ChainRow & { readonly ended: string | null; readonly ending: string | null };
 
 const MOST = 10_000;
 const BLOCKS_AT_ONCE = 32;
@@ -86,7 +86,7 @@ export async function list(store: Store, page: Page): Promise<AuditRecord[] | Re
     if (isRefusal(found)) return found;
     records.push(...found);
     // A search through a long log must not hold up the calls that this process serves.
-    await breathe();
+    await yieldToEventLoop();
   }
   return records;
 }

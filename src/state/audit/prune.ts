@@ -1,4 +1,4 @@
-import { isRefusal, type Refusal } from "../../policy/failure.ts";
+import { isRefusal, type Refusal } from "../../base/failure.ts";
 import type { Store } from "../store/store.ts";
 import { one, run, type Work } from "../store/work.ts";
 import { extend, type Head } from "./chain.ts";

@@ -1,8 +1,8 @@
-import { setImmediate as breathe } from "node:timers/promises";
-import { isRefusal, type Refusal } from "../../policy/failure.ts";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
+import { isRefusal, type Refusal } from "../../base/failure.ts";
 import type { Store } from "../store/store.ts";
 import { all, type Work } from "../store/work.ts";
-import { cellsOf, hashOf, type Link, ORIGIN } from "./chain.ts";
+import { type ChainRow, cellsOf, hashOf, ORIGIN } from "./chain.ts";
 import { prunedThrough } from "./prune.ts";
 import { BLOCK, blockOf, extent, tallyHolds } from "./tally.ts";
 
@@ -31,7 +31,7 @@ function* advance(walk: Walk): Work<Walk> {
     const verdict = { intact: problem === undefined, records, seq, head, pruned, problem };
     return { verdict, sought, ended };
   };
-  const links = yield* all<Link>("SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT ?", seq, BLOCK);
+  const links = yield* all<ChainRow>("SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT ?", seq, BLOCK);
   for (const link of links) {
     if (link.seq !== seq + 1) {
       // Only the beginning can be pruned, and only as far as the last mark says.
@@ -62,7 +62,7 @@ export async function verify(store: Store, { head, from }: VerifyOptions): Promi
     const next = await store.read(() => advance(walk));
     if (isRefusal(next)) return next;
     walk = next;
-    await breathe();
+    await yieldToEventLoop();
   }
   return walk.verdict;
 }

@@ -1,7 +1,7 @@
-import { isRefusal, type Refusal } from "../../policy/failure.ts";
+import { isRefusal, type Refusal } from "../../base/failure.ts";
 import type { Store } from "../store/store.ts";
 import { type Durability, one, type Work } from "../store/work.ts";
-import { type Draft, type Ending, extend, type Facts } from "./chain.ts";
+import { type Draft, extend, type Facts, type RecordedOutcome } from "./chain.ts";
 
 /** An outcome holds up nobody, so it waits this long for a record to share a transaction with. */
 const LINGER_MS = 10;
@@ -23,7 +23,12 @@ export class AuditWriter {
   }
 
   /** Gives the record's `seq` once it is stored. A record that no effect will follow brings its `ending` along. */
-  async append(facts: Facts, durability: Durability, ending?: Ending, time = Date.now()): Promise<number | Refusal> {
+  async append(
+    facts: Facts,
+    durability: Durability,
+    ending?: RecordedOutcome,
+    time = Date.now(),
+  ): Promise<number | Refusal> {
     const { principal, tool, decision, surface, guard, rule, target, approval, parent, run, event } = facts;
     const rest = { surface, guard, rule, target, approval, parent, run, event, code: ending?.code, note: ending?.note };
     const outcome = ending?.outcome ?? null;
@@ -34,7 +39,7 @@ export class AuditWriter {
     return typeof first === "number" ? first + at : first;
   }
 
-  end(seq: number, ending: Ending): void {
+  end(seq: number, ending: RecordedOutcome): void {
     this.#outcomes.push(outcomeOf(seq, ending));
     this.#timer ??= setTimeout(() => void this.flush(), LINGER_MS);
   }
@@ -75,7 +80,7 @@ export class AuditWriter {
   }
 }
 
-function outcomeOf(seq: number, { outcome, code, ms, note }: Ending): Draft {
+function outcomeOf(seq: number, { outcome, code, ms, note }: RecordedOutcome): Draft {
   const facts = JSON.stringify({ code, ms, note });
   return { time: Date.now(), ends: seq, principal: null, tool: null, decision: null, outcome, facts };
 }

@@ -1,11 +1,11 @@
-import { type JsonObject, parseJson } from "../../policy/json.ts";
+import { type JsonObject, parseJson } from "../../base/json.ts";
 import { endInterrupted } from "../audit/writer.ts";
 import { all, one, run, type Work } from "../store/work.ts";
 
 /** `queued` has lost its attempt and awaits another; `waiting` awaits the operator. The last three are for good. */
 export type RunStatus = "running" | "queued" | "waiting" | "succeeded" | "failed" | "cancelled";
 
-export type Attempt = {
+export type AttemptRow = {
   /** The `seq` of its record in the audit log. */
   readonly record: number;
   readonly started: number;
@@ -28,7 +28,7 @@ export type RunRow = Record<"id" | "principal" | "source" | "tool" | "server" | 
  */
 export type StepRow = { step: number; tool: string; status: "sent" | "finished" | "vouched"; sealed: string | null };
 
-export type Admitted = {
+export type AdmittedRun = {
   readonly args: JsonObject;
   readonly tools?: readonly string[];
   readonly attended: boolean;
@@ -44,7 +44,7 @@ export function hasEnded({ status }: RunRow): boolean {
   return status === "succeeded" || status === "failed" || status === "cancelled";
 }
 
-export function attemptsOf({ attempts }: RunRow): Attempt[] {
+export function attemptsOf({ attempts }: RunRow): AttemptRow[] {
   const list = parseJson(attempts);
   return Array.isArray(list) ? list : [];
 }
@@ -61,12 +61,12 @@ export function unknownStep(id: string): Work<StepRow | undefined> {
   return one("SELECT step, tool, status, sealed FROM run_steps WHERE run = ? AND status = 'sent'", id);
 }
 
-export function setStatus(id: string, status: RunStatus, attempts: readonly Attempt[]): Work<void> {
+export function setStatus(id: string, status: RunStatus, attempts: readonly AttemptRow[]): Work<void> {
   const sql = "UPDATE runs SET status = ?, attempts = ?, changed = ? WHERE id = ?";
   return run(sql, status, JSON.stringify(attempts), Date.now(), id);
 }
 
-function closed(row: RunRow, outcome: Attempt["outcome"]): Attempt[] {
+function closed(row: RunRow, outcome: AttemptRow["outcome"]): AttemptRow[] {
   return attemptsOf(row).map((attempt) => (attempt.ended ? attempt : { ...attempt, ended: Date.now(), outcome }));
 }
 

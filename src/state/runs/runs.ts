@@ -1,7 +1,8 @@
-import { isRefusal, type Refusal } from "../../policy/failure.ts";
-import type { Json } from "../../policy/json.ts";
+import { isRefusal, type Refusal } from "../../base/failure.ts";
+import type { Json } from "../../base/json.ts";
+import { holds } from "../../programs/sandbox/mounts.ts";
 import { runStopped } from "../blocked.ts";
-import type { Holds } from "../holds.ts";
+import type { Leases } from "../leases.ts";
 import type { Seal } from "../seal.ts";
 import type { Store } from "../store/store.ts";
 import { all, run, type Work } from "../store/work.ts";
@@ -29,26 +30,26 @@ export type WaitingRun = {
   readonly since: number;
 };
 
-function* orphans(holds: Holds): Work<RunRow[]> {
+function* orphans(leases: Leases): Work<RunRow[]> {
   const found: RunRow[] = [];
   for (const row of yield* all<RunRow>("SELECT * FROM runs WHERE status = 'running'"))
-    if (yield* holds.hasRoom(holdOf(row.id))) found.push(row);
+    if (yield* leases.hasRoom(holdOf(row.id))) found.push(row);
   return found;
 }
 
-function* closeOrphans(holds: Holds): Work<void> {
-  for (const row of yield* orphans(holds)) yield* interrupt(row, true);
+function* closeOrphans(leases: Leases): Work<void> {
+  for (const row of yield* orphans(leases)) yield* interrupt(row, true);
 }
 
 /** The runs of all nodes, as an operator or a poller sees them. `gate/runs.ts` drives them. */
 export class Runs {
   readonly #store: Store;
-  readonly #holds: Holds;
+  readonly #leases: Leases;
   readonly #seal: () => Promise<Seal | Refusal>;
 
-  constructor(store: Store, holds: Holds, seal: () => Promise<Seal | Refusal>) {
+  constructor(store: Store, leases: Leases, seal: () => Promise<Seal | Refusal>) {
     this.#store = store;
-    this.#holds = holds;
+    this.#leases = holds;
     this.#seal = seal;
   }
 
@@ -68,7 +69,7 @@ export class Runs {
   async unknownRequest(id: string): Promise<Json | undefined> {
     const [row, seal] = await Promise.all([this.#store.read(() => unknownStep(id)), this.#seal()]);
     if (row === undefined || isRefusal(row) || isRefusal(seal)) return undefined;
-    return seal.open(placeOfRequest(id, row.step), row.sealed ?? "");
+    return seal.decrypt(placeOfRequest(id, row.step), row.sealed ?? "");
   }
 
   /** The operator's word on an unknown step: the run goes on after it, or ends. False if the run does not wait. */
@@ -89,7 +90,7 @@ export class Runs {
     if (isRefusal(seal)) return seal;
     return this.#store.write(function* () {
       const row = yield* runAt(id);
-      if (row?.status === status) yield* end(row, "failed", seal.close(`result ${id}`, { error }));
+      if (row?.status === status) yield* end(row, "failed", seal.encrypt(`result ${id}`, { error }));
       return row?.status === status;
     });
   }
@@ -123,9 +124,9 @@ export class Runs {
   }
 
   async #closeOrphans(): Promise<Refusal | undefined> {
-    const found = await this.#store.read(() => orphans(this.#holds));
+    const found = await this.#store.read(() => orphans(this.#leases));
     if (isRefusal(found)) return found;
-    const closed = found.length > 0 && (await this.#store.write(() => closeOrphans(this.#holds)));
+    const closed = found.length > 0 && (await this.#store.write(() => closeOrphans(this.#leases)));
     return isRefusal(closed) ? closed : undefined;
   }
 }

@@ -8,7 +8,7 @@ import { type Driver, type Durability, one, type Row, type Statement, type Work 
 
 /** SQLite's own wait stops the event loop, so it is short, and the long wait is ours. */
 const BUSY_MS = 20;
-const PATIENCE_MS = 10_000;
+const MAX_WAIT_MS = 10_000;
 const NO_ROWS: readonly Row[] = [];
 
 const REASONS: readonly (readonly [RegExp, StoreReason])[] = [
@@ -104,7 +104,7 @@ export function openSqlite(folder: string): Driver {
   }
 
   async function transact<T>(work: () => Work<T>, mode: "read" | Durability): Promise<T> {
-    for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(Math.random() * 5)) {
+    for (const deadline = Date.now() + MAX_WAIT_MS; ; await sleep(Math.random() * 5)) {
       try {
         return attempt(work, mode);
       } catch (error) {

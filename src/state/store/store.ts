@@ -1,4 +1,4 @@
-import type { Refusal } from "../../policy/failure.ts";
+import type { Refusal } from "../../base/failure.ts";
 import { StoreFault } from "../blocked.ts";
 import type { StateLocation } from "../location.ts";
 import { migrate } from "./schema.ts";

@@ -1,5 +1,5 @@
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { quoted } from "../../policy/text.ts";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { quoted } from "../../base/text.ts";
 import { Seal } from "../seal.ts";
 import type { Store } from "../store/store.ts";
 import { all, one, run, type Work } from "../store/work.ts";
@@ -40,7 +40,7 @@ export class Entries {
   }
 
   async set(name: string, value: string): Promise<Refusal | undefined> {
-    const sealed = this.#seal.close(`vault entry ${name}`, value);
+    const sealed = this.#seal.encrypt(`vault entry ${name}`, value);
     const written = checkName(name) ?? (await this.#store.write(() => put(name, sealed)));
     return isRefusal(written) ? written : undefined;
   }
@@ -64,6 +64,6 @@ export class Entries {
   }
 
   #open(name: string, sealed: string): string | undefined {
-    return this.#seal.open<string>(`vault entry ${name}`, sealed);
+    return this.#seal.decrypt<string>(`vault entry ${name}`, sealed);
   }
 }

@@ -1,5 +1,5 @@
-import { blocked, denied, type Refusal } from "../../policy/failure.ts";
-import { quoted } from "../../policy/text.ts";
+import { blocked, denied, type Refusal } from "../../base/failure.ts";
+import { quoted } from "../../base/text.ts";
 
 export function noVault(): Refusal {
   return blocked("vault.missing", "this state has no vault", "run `remit vault init`, with the same --state");

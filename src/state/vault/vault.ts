@@ -1,5 +1,5 @@
-import { invalid, isRefusal, type Refusal } from "../../policy/failure.ts";
-import { decodeText } from "../../policy/text.ts";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { decodeText } from "../../base/text.ts";
 import { readWhole } from "../../system/files.ts";
 import type { Store } from "../store/store.ts";
 import { Entries, put, sealedAt } from "./entries.ts";

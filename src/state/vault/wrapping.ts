@@ -1,13 +1,13 @@
 import { hkdfSync, pbkdf2, randomBytes } from "node:crypto";
 import { promisify } from "node:util";
-import { isObject, parseJson } from "../../policy/json.ts";
+import { isObject, parseJson } from "../../base/json.ts";
 import { Seal } from "../seal.ts";
 
 export const VAULT_FORMAT = 1;
 /** What OWASP's Password Storage Cheat Sheet asks of PBKDF2-HMAC-SHA512. Each wrapping stores its own count. */
 const ITERATIONS = 220_000;
 /** A stored count is not trusted, and must not be able to hang whoever unlocks. */
-const MOST_ITERATIONS = 20_000_000;
+const MAX_ITERATIONS = 20_000_000;
 
 type Wrapped = { readonly salt: string; readonly sealed: string };
 
@@ -39,22 +39,22 @@ export function newMasterKey(): string {
 export async function wrapByPassword(master: string, password: string): Promise<Wrapping["password"]> {
   const salt = newSalt();
   const seal = await passwordSeal(password, salt, ITERATIONS);
-  return { salt, iterations: ITERATIONS, sealed: seal.close("vault password", master) };
+  return { salt, iterations: ITERATIONS, sealed: seal.encrypt("vault password", master) };
 }
 
 export function wrapByNewCode(master: string): { readonly code: string; readonly recovery: Wrapped } {
   const code = Array.from({ length: 8 }, () => randomBytes(3).toString("hex")).join("-");
   const salt = newSalt();
-  return { code, recovery: { salt, sealed: recoverySeal(code, salt).close("vault recovery", master) } };
+  return { code, recovery: { salt, sealed: recoverySeal(code, salt).encrypt("vault recovery", master) } };
 }
 
 export async function unwrapByPassword({ password: wrapped }: Wrapping, password: string): Promise<string | undefined> {
   const seal = await passwordSeal(password, wrapped.salt, wrapped.iterations);
-  return seal.open<string>("vault password", wrapped.sealed);
+  return seal.decrypt<string>("vault password", wrapped.sealed);
 }
 
 export function unwrapByCode({ recovery }: Wrapping, code: string): string | undefined {
-  return recoverySeal(code, recovery.salt).open<string>("vault recovery", recovery.sealed);
+  return recoverySeal(code, recovery.salt).decrypt<string>("vault recovery", recovery.sealed);
 }
 
 function isWrapped(value: unknown): boolean {
@@ -68,5 +68,5 @@ export function parseWrapping(text: string): Wrapping | "newer" | "damaged" {
   if (typeof format === "number" && format > VAULT_FORMAT) return "newer";
   const count = isObject(password) && Number.isInteger(password.iterations) ? Number(password.iterations) : 0;
   const whole = format === VAULT_FORMAT && isWrapped(password) && isWrapped(recovery);
-  return whole && count > 0 && count <= MOST_ITERATIONS ? (stored as Wrapping) : "damaged";
+  return whole && count > 0 && count <= MAX_ITERATIONS ? (stored as Wrapping) : "damaged";
 }

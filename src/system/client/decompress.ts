@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { Readable, Transform } from "node:stream";
-import { failed, type Refusal } from "../../policy/failure.ts";
-import { quoted } from "../../policy/text.ts";
+import { failed, type Refusal } from "../../base/failure.ts";
+import { quoted } from "../../base/text.ts";
 
 function somethingFrom(reply: IncomingMessage): Promise<void> {
   return new Promise((resolve) => {

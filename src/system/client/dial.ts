@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import net from "node:net";
-import { checkClass, classOf } from "../../policy/web/addresses.ts";
-import type { Addresses } from "../../policy/web/effect.ts";
-import { Refused } from "./faults.ts";
+import { checkClass, classOf } from "../../decide/addresses.ts";
+import type { Addresses } from "../../kinds/web/types.ts";
+import { RefusalError } from "./faults.ts";
 
 /** The two ways in which the client touches the network. Tests bring their own. */
 export type Network = {
@@ -47,7 +47,7 @@ export async function dial(network: Network, url: URL, addresses: Addresses, sig
   if (found.length === 0) throw Object.assign(new Error("no address"), { code: "ENOTFOUND" });
   for (const address of found) {
     const refusal = checkClass((net.isIP(address) !== 0 && classOf(address)) || "reserved", addresses);
-    if (refusal !== undefined) throw new Refused(refusal);
+    if (refusal !== undefined) throw new RefusalError(refusal);
   }
   signal.throwIfAborted();
   return (await network.connect(found, portOf(url), signal)).on("error", () => {});

@@ -1,8 +1,8 @@
-import { failed, type Refusal } from "../../policy/failure.ts";
-import { showDuration } from "../../policy/limits.ts";
+import { failed, type Refusal } from "../../base/failure.ts";
+import { showDuration } from "../../base/limits.ts";
 
 /** Carries a refusal through Node's streams, which pass only errors. */
-export class Refused extends Error {
+export class RefusalError extends Error {
   readonly refusal: Refusal;
 
   constructor(refusal: Refusal) {
@@ -16,13 +16,13 @@ export function causeOf(error: unknown): string {
   return error instanceof Error && "code" in error ? String(error.code) : "protocol error";
 }
 
-export function tooSlow(timeoutMs: number): Refusal {
+export function timedOut(timeoutMs: number): Refusal {
   const hint = "a change may still have been made: check before calling again, or raise timeout in `limits`";
   return failed("http.timeout", `the upstream did not finish within ${showDuration(timeoutMs)}`, hint);
 }
 
-export function broken(error: unknown, midway: boolean): Refusal {
-  if (error instanceof Refused) return error.refusal;
+export function connectionFailed(error: unknown, midway: boolean): Refusal {
+  if (error instanceof RefusalError) return error.refusal;
   const cause = causeOf(error);
   if (midway)
     return failed(

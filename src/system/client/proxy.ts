@@ -1,9 +1,9 @@
 import http from "node:http";
 import type { Socket } from "node:net";
-import { blocked, failed, type Refusal } from "../../policy/failure.ts";
-import { decode } from "../../policy/http/url.ts";
+import { blocked, failed, type Refusal } from "../../base/failure.ts";
+import { decode } from "../../base/url.ts";
 import { dial, type Network, portOf, secured } from "./dial.ts";
-import { causeOf, Refused } from "./faults.ts";
+import { causeOf, RefusalError } from "./faults.ts";
 
 export type HttpProxy = {
   readonly url: URL;
@@ -34,12 +34,12 @@ export function proxyRefused(status: number): Refusal {
 
 export async function dialProxy(network: Network, { url }: HttpProxy, signal: AbortSignal): Promise<Socket> {
   try {
-    return await secured(await dial(network, url, "written", signal), url);
+    return await secured(await dial(network, url, "allow-loopback", signal), url);
   } catch (error) {
-    if (error instanceof Refused) throw error;
+    if (error instanceof RefusalError) throw error;
     const cause = causeOf(error);
     const hint = "check that the proxy is running, and the value of http-proxy";
-    throw new Refused(failed("http.proxy-unreachable", `the proxy gave no reply (${cause})`, hint, { cause }));
+    throw new RefusalError(failed("http.proxy-unreachable", `the proxy gave no reply (${cause})`, hint, { cause }));
   }
 }
 
@@ -52,7 +52,7 @@ export function tunnel(socket: Socket, proxy: HttpProxy, url: URL): Promise<Sock
     asking.on("error", reject).on("connect", ({ statusCode = 0 }) => {
       if (statusCode >= 200 && statusCode < 300) return resolve(socket);
       socket.destroy();
-      reject(new Refused(proxyRefused(statusCode)));
+      reject(new RefusalError(proxyRefused(statusCode)));
     });
     asking.end();
   });

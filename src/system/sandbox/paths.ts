@@ -17,10 +17,10 @@ const O_PATH = 0o10000000;
 /** The coarsest clock of a filesystem. A folder that changed within it could change again and keep its stamp. */
 const SETTLED_MS = 2000;
 
-export type Entry = { readonly name: string; readonly kind: "folder" | "link" | "file" };
+export type PathEntry = { readonly name: string; readonly kind: "folder" | "link" | "file" };
 
 /** What is at `path` itself. Anything that is neither a folder nor a link counts as a file. */
-export function kindAt(path: string): Entry["kind"] | undefined {
+export function kindAt(path: string): PathEntry["kind"] | undefined {
   try {
     const stats = lstatSync(path, { throwIfNoEntry: false });
     return stats && (stats.isDirectory() ? "folder" : stats.isSymbolicLink() ? "link" : "file");
@@ -47,7 +47,7 @@ export function stampOf(folder: string): string | undefined {
   }
 }
 
-export function entriesOf(folder: string): Entry[] | "unreadable" {
+export function entriesOf(folder: string): PathEntry[] | "unreadable" {
   try {
     return readdirSync(folder, { withFileTypes: true }).map((entry) => ({
       name: entry.name,
@@ -69,7 +69,7 @@ export function makeFolder(path: string, mode?: number): boolean {
 }
 
 /** A descriptor of what is at `path`, if no link lies on the way there. Whatever is renamed later, it stays that. */
-export function hold(path: string): number | undefined {
+export function openPath(path: string): number | undefined {
   try {
     const descriptor = openSync(path, O_PATH | constants.O_NOFOLLOW);
     if (linkAt(`/proc/self/fd/${descriptor}`) === path && !fstatSync(descriptor).isSymbolicLink()) return descriptor;
@@ -82,7 +82,7 @@ export function hold(path: string): number | undefined {
 
 /** Renames what is at `path` within its folder, following no link, and gives its new path. */
 export function setAside(path: string): string | undefined {
-  const folder = hold(dirname(path));
+  const folder = openPath(dirname(path));
   if (folder === undefined) return undefined;
   const held = `/proc/self/fd/${folder}/${basename(path)}`;
   const suffix = `.set-aside-${randomBytes(4).toString("hex")}`;
@@ -96,6 +96,6 @@ export function setAside(path: string): string | undefined {
   }
 }
 
-export function letGo(descriptors: readonly number[]): void {
+export function closeAll(descriptors: readonly number[]): void {
   for (const descriptor of descriptors) closeSync(descriptor);
 }

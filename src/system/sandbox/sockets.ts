@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { errorCode } from "../files.ts";
 import { type Handlers, listen } from "../listener.ts";
-import { entriesOf, hold, letGo, makeFolder } from "./paths.ts";
+import { closeAll, entriesOf, makeFolder, openPath } from "./paths.ts";
 
 export type PrivateListener = { readonly path: string; close(): Promise<void> };
 
@@ -13,12 +13,12 @@ const addressOf = (folder: number, name: string): string => `/proc/self/fd/${fol
 
 /** Listens on a new Unix socket in `folder`, which only this user may enter. Gives the system's code if it cannot. */
 export async function listenPrivately(folder: string, handlers: Handlers): Promise<PrivateListener | string> {
-  const held = makeFolder(folder, 0o700) ? hold(folder) : undefined;
+  const held = makeFolder(folder, 0o700) ? openPath(folder) : undefined;
   if (held === undefined) return "EACCES";
   const name = `${randomBytes(8).toString("hex")}.sock`;
   const listener = await listen({ path: addressOf(held, name) }, handlers);
-  if (listener.ok) return { path: join(folder, name), close: () => listener.close().then(() => letGo([held])) };
-  letGo([held]);
+  if (listener.ok) return { path: join(folder, name), close: () => listener.close().then(() => closeAll([held])) };
+  closeAll([held]);
   return listener.fault;
 }
 
@@ -36,7 +36,7 @@ function isAbandoned(path: string): Promise<boolean> {
 /** Removes the sockets that a crashed remit left in `folder`. Those of one that still runs answer, and stay. */
 export async function sweepSockets(folder: string): Promise<void> {
   const entries = entriesOf(folder);
-  const held = entries === "unreadable" || entries.length === 0 ? undefined : hold(folder);
+  const held = entries === "unreadable" || entries.length === 0 ? undefined : openPath(folder);
   if (held === undefined || entries === "unreadable") return;
   try {
     for (const { name, kind } of entries) {
@@ -44,6 +44,6 @@ export async function sweepSockets(folder: string): Promise<void> {
       if (kind === "file" && name.endsWith(".sock") && (await isAbandoned(address))) rmSync(address, { force: true });
     }
   } finally {
-    letGo([held]);
+    closeAll([held]);
   }
 }

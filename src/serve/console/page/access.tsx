@@ -5,7 +5,7 @@ import { Badge, counted, Empty, Rule, Section } from "./parts.tsx";
 import { Picture } from "./picture.tsx";
 import { SetSearch } from "./sets.tsx";
 
-const MOST_CARDS = 50;
+const MAX_CARDS = 50;
 
 function SandboxState({ sandbox: { state, words, fix } }: { sandbox: Sandbox }): VNode {
   const tone = state === "isolated" ? "allowed" : state === "blocked" ? "refused" : "failed";
@@ -135,11 +135,11 @@ export function AccessView({ access, status }: { access: Access; status: Status 
       )}
       {access.tools.length > 0 && (
         <Section title="Tools and their rules" aside={filter}>
-          {found.slice(0, MOST_CARDS).map((tool) => (
+          {found.slice(0, MAX_CARDS).map((tool) => (
             <Tool key={tool.name} tool={tool} />
           ))}
           {found.length === 0 && <Empty title="No tool fits">Try part of a name, a host, or “changes”.</Empty>}
-          {found.length > MOST_CARDS && <p class="quiet">{found.length - MOST_CARDS} more: narrow the search.</p>}
+          {found.length > MAX_CARDS && <p class="quiet">{found.length - MAX_CARDS} more: narrow the search.</p>}
         </Section>
       )}
       <Rules title="Refused by name" rules={access.denials} />

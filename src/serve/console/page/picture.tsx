@@ -3,7 +3,7 @@ import type { Target, ToolCard, Trait } from "../wire.ts";
 import { Badge, counted } from "./parts.tsx";
 
 /** Past this, tools that do the same to the same things are drawn as one. */
-const MOST_ROWS = 18;
+const MAX_ROWS = 18;
 const TRAITS: readonly Trait[] = ["reads", "changes", "destroys"];
 
 type Row = {
@@ -18,7 +18,7 @@ const keyOf = ({ kind, name }: Target): string => `${kind} ${name}`;
 function rowsOf(tools: readonly ToolCard[]): Row[] {
   const groups = new Map<string, ToolCard[]>();
   for (const tool of tools) {
-    const key = [...tool.targets.map(keyOf), TRAITS.indexOf(tool.trait), tools.length > MOST_ROWS || tool.name].join();
+    const key = [...tool.targets.map(keyOf), TRAITS.indexOf(tool.trait), tools.length > MAX_ROWS || tool.name].join();
     groups.set(key, [...(groups.get(key) ?? []), tool]);
   }
   return [...groups]

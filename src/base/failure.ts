@@ -1,0 +1,96 @@
+import type { JsonObject } from "./json.ts";
+import type { Span } from "./problem.ts";
+
+export type FailureClass = "denied" | "failed" | "internal" | "invalid" | "blocked";
+
+/** Why a call gave no result: the same on every surface. It holds no secret, absolute path or member of a set. */
+export type Failure = {
+  readonly class: FailureClass;
+  readonly code: string;
+  readonly message: string;
+  readonly hint: string;
+  readonly details: JsonObject;
+};
+
+export type Refusal = {
+  readonly ok: false;
+  readonly error: Failure;
+  /** The rule that refused, for the record and the operator. */
+  readonly rule?: Span;
+  /** What the refused call would have touched, for the record. */
+  readonly target?: string;
+  /** Set when the call waits on its MCP client, which is sent this instead of the error. */
+  readonly pending?: JsonObject;
+};
+
+type Refuse = (code: string, message: string, hint: string, details?: JsonObject) => Refusal;
+
+const refusing =
+  (kind: FailureClass): Refuse =>
+  (code, message, hint, details = {}) => ({ ok: false, error: { class: kind, code, message, hint, details } });
+
+/** Policy refuses, or the tool is not granted. */
+export const denied: Refuse = refusing("denied");
+/** The upstream or the program failed. */
+export const failed: Refuse = refusing("failed");
+/** Bad arguments or usage. */
+export const invalid: Refuse = refusing("invalid");
+/** Allowed, but something stands in the way. */
+export const blocked: Refuse = refusing("blocked");
+
+/** What a surface says when a bug was thrown. The cause goes to the operator's log, never to the caller. */
+export function bug(): Refusal {
+  return refusing("internal")("internal.bug", "remit met a fault of its own", "the operator's log has the cause");
+}
+
+export function cancelled(): Refusal {
+  return failed("call.cancelled", "the call was cancelled", "call again if it is still wanted");
+}
+
+/** Tells a refusal from any value that has no `ok: false` of its own; never ask it of JSON from outside. */
+export function isRefusal(value: unknown): value is Refusal {
+  return typeof value === "object" && value !== null && "ok" in value && value.ok === false;
+}
+
+export const EXIT_CODES: Readonly<Record<FailureClass, number>> = {
+  denied: 2,
+  failed: 3,
+  internal: 4,
+  invalid: 5,
+  blocked: 6,
+};
+
+// Callers act on the `details` of a `blocked`, so each family's are built by one function, whose parameters are their
+// type. The families that come of the state are in state/blocked.ts.
+
+type ApprovalCode =
+  | "approval.unattended"
+  | "approval.unavailable"
+  | "approval.pending"
+  | "approval.expired"
+  | "approval.mismatch"
+  | "approval.used";
+
+export function notApproved(code: ApprovalCode, tool: string, message: string, hint: string): Refusal {
+  return blocked(code, message, hint, { tool });
+}
+
+/** `sources` are where the value was looked for, as the guardfile names them. */
+export function secretMissing(sources: string): Refusal {
+  const hint = "set it where remit runs; a provider must be declared in the wrap";
+  return blocked("secret.missing", `no value came from ${sources}`, hint, { sources });
+}
+
+/** `need` is the part of the sandbox that this host cannot give. */
+export function sandboxUnavailable(need: string, message: string, hint: string): Refusal {
+  return blocked("sandbox.unavailable", message, hint, { need });
+}
+
+/** `cause` is the code of the failure that took the upstream down, if one did. */
+export function upstreamDown(message: string, hint: string, waitMs = 0, cause?: string): Refusal {
+  return blocked("upstream.down", message, hint, { cause, retry_after_seconds: Math.ceil(waitMs / 1000) });
+}
+
+export function shuttingDown(): Refusal {
+  return blocked("gate.closed", "remit is shutting down", "call again when it is back");
+}

@@ -1,0 +1,43 @@
+import { quoted } from "../base/text.ts";
+import { type Auth, NO_AUTH } from "../kinds/http/types.ts";
+import type { Value } from "../model/value.ts";
+import type { Node } from "./node.ts";
+import type { Values } from "./values.ts";
+
+/** These frame or route a request, so that setting one could send it somewhere, or make it something, else. */
+const RESERVED = /^(host|content-length|transfer-encoding|connection|upgrade|te|trailer|expect|keep-alive|proxy-.*)$/i;
+
+const HEADER_NAME = /^(?!__proto__$)[\w!#$%&'*+.^`|~-]+$/;
+
+export function isSettableHeader(name: string): boolean {
+  return HEADER_NAME.test(name) && !RESERVED.test(name);
+}
+
+export function checkHeaderName(node: Node, name: string): boolean {
+  if (!HEADER_NAME.test(name))
+    node.error("header.name", `${quoted(name)} is not a header name`, "use letters, digits and `-`");
+  else if (RESERVED.test(name)) node.error("header.reserved", `remit sets the header ${name} itself`, "remove it");
+  else return true;
+  return false;
+}
+
+/** `auth bearer|header-token|query-param|none`. After an error it gives no credential. */
+export function readAuth(node: Node, values: Values): Auth {
+  const scheme = node.choice(["bearer", "header-token", "query-param", "none"]);
+  if (scheme === undefined) node.markRead();
+  if (scheme === undefined || scheme === "none") return NO_AUTH;
+  if (scheme === "query-param") {
+    if (!node.has("param"))
+      node.error("node.missing", "auth query-param has no param", 'add: param "key" { value env "NAME" }');
+    const query = node.children("param").flatMap((param): [string, Value][] => {
+      const [name, value] = [param.text(), values.of(param, true)];
+      return name === undefined || value === undefined ? [] : [[name, value]];
+    });
+    return { headers: [], query };
+  }
+  const header = scheme === "bearer" ? "Authorization" : node.need("header", 'header "X-Api-Key"')?.text();
+  const prefix = scheme === "bearer" ? "Bearer " : (node.child("prefix")?.texts(1, 1, true)?.[0] ?? "");
+  const value = values.of(node, true);
+  if (header === undefined || value === undefined || !checkHeaderName(node, header)) return NO_AUTH;
+  return { headers: [[header, [prefix, value]]], query: [] };
+}

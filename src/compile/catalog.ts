@@ -1,0 +1,201 @@
+import { objectSchema } from "../base/schema/schema.ts";
+import { didYouMean, quoted } from "../base/text.ts";
+import type { Denial } from "../model/guard.ts";
+import { TOOL_NAME, type Tool } from "../model/tool.ts";
+import type { Node } from "./node.ts";
+import type { ProfileFilter } from "./profile/filter.ts";
+import type { SourceFile } from "./source-file.ts";
+import { CONTROLS } from "./top-level/controls.ts";
+import type { Compiled, Shared } from "./wrap.ts";
+
+/** Some clients count the server's name and the tool's together, against 60. */
+const COMFORTABLE_NAME = 48;
+
+/** The tools and denials of all files, by name. */
+export class Catalog {
+  readonly tools = new Map<string, Tool>();
+  readonly inner = new Map<string, Tool>();
+  readonly denials = new Map<string, Denial>();
+  readonly #trustedDenials = new Set<string>();
+  readonly #shared: Shared;
+  readonly #filter: ProfileFilter | undefined;
+
+  constructor(shared: Shared, filter: ProfileFilter | undefined) {
+    this.#shared = shared;
+    this.#filter = filter;
+  }
+
+  isTrusted(name: string): boolean {
+    return (this.tools.get(name) ?? this.inner.get(name))?.trusted ?? this.#trustedDenials.has(name);
+  }
+
+  /** Whether `node` names a tool that is not its to name, that the profile may have dropped, or that awaits a lock. */
+  #isBeyond(node: Node, name: string): boolean {
+    // A wildcard has no tools until it is locked, and `remit lock` compiles again afterwards.
+    if (this.#shared.locks === "ignore" && !this.tools.has(name)) return true;
+    if (node.file.trusted) return false;
+    if (!this.isTrusted(name)) return !this.tools.has(name) && (this.#filter?.droppedAny ?? false);
+    this.#filter?.ignore(node, "it names a trusted file's tool");
+    return true;
+  }
+
+  add({ tools, inner = [], denials = [] }: Compiled, trusted: boolean): void {
+    for (const { name } of trusted ? denials : []) this.#trustedDenials.add(name);
+    for (const tool of tools) this.#add(this.tools, tool);
+    for (const tool of inner) this.#add(this.inner, tool);
+    for (const denial of denials) if (!this.denials.has(denial.name)) this.denials.set(denial.name, denial);
+  }
+
+  #add(among: Map<string, Tool>, tool: Tool): void {
+    const { name, at } = tool;
+    const { problems } = this.#shared.loader;
+    // A step looks among the inner tools first, so one wrap's must not stand in for another's.
+    const first =
+      among.get(name) ??
+      [this.tools.get(name), this.inner.get(name)].find(
+        (other) => other !== undefined && (other.wrap !== tool.wrap || other.trusted !== tool.trusted),
+      );
+    if (first !== undefined) {
+      const hint = 'give one grant a `name "other"`, or one wrap a prefix="x"';
+      problems.push({
+        severity: "error",
+        code: "tool.duplicate",
+        at,
+        message: `there are two tools named ${quoted(name)}`,
+        hint,
+        related: { at: first.at },
+      });
+      return;
+    }
+    among.set(name, tool);
+    if (among === this.inner) return;
+    const hint = 'give the grant a `name "short_name"`: a letter, then up to 63 letters, digits, `_` and `-`';
+    if (!TOOL_NAME.test(name))
+      problems.push({ severity: "error", code: "tool.name", at, message: `${quoted(name)} cannot name a tool`, hint });
+    else if (name.length > COMFORTABLE_NAME)
+      problems.push({
+        severity: "warning",
+        code: "tool.long-name",
+        at,
+        message: `some clients refuse a name as long as ${name}`,
+        hint,
+      });
+  }
+
+  /** `server-info` adds the info tool. */
+  addInfo(unit: SourceFile): void {
+    const node = unit.one("server-info");
+    if (node === undefined || (node.args.length > 0 && node.choice(["disabled"]) !== undefined)) return;
+    const name = node.prop("name") ?? "remit_info";
+    if (this.tools.get(name)?.effect.kind === "info" || (!unit.trusted && this.isTrusted(name))) return;
+    const about = {
+      name,
+      description: "Say what this server offers.",
+      words: [],
+      positionals: [],
+      wrap: "",
+      trusted: node.file.trusted,
+      at: node.at,
+    };
+    this.#add(this.tools, {
+      ...about,
+      schema: objectSchema([]),
+      rules: [],
+      trait: "reads",
+      effect: { kind: "info" },
+      shaping: {},
+      controls: {},
+      limits: unit.limits,
+    });
+  }
+
+  /** The tool that `node` names. An untrusted file cannot name a trusted file's. */
+  #named(node: Node, name: string): Tool | undefined {
+    const visible = (tool: Tool): boolean => node.file.trusted || !tool.trusted;
+    const tool = this.tools.get(name);
+    if (tool !== undefined && visible(tool)) return tool;
+    const known = [...this.tools.values()].filter(visible).map((one) => one.name);
+    return node.reject(
+      "tool.unknown",
+      `no tool is named ${quoted(name)}`,
+      didYouMean(name, known, "name a tool as `remit check` lists it"),
+    );
+  }
+
+  /** Applies the nodes beside `wrap` that name a tool. */
+  control(unit: SourceFile): void {
+    for (const [kind, apply] of Object.entries(CONTROLS)) {
+      const firsts = new Map<string, Node>();
+      for (const node of unit.all(kind)) {
+        const given = kind === "sources" ? node.texts(1)?.[0] : node.text();
+        const name = unit.prefixOf(node) + given;
+        const key = `${name} ${node.props.get("field")?.text}`;
+        const first = firsts.get(key);
+        firsts.set(key, first ?? node);
+        // A child may deny what its parent granted, and repeat a control that its parent has.
+        const moot =
+          node.file.depth > 0 &&
+          (this.denials.has(name) ||
+            (first !== undefined && first.file !== node.file && kind !== "sources" && kind !== "pin"));
+        if (given === undefined || moot || this.#isBeyond(node, name)) node.markRead();
+        else if (first?.file === node.file)
+          node.reject("node.repeated", `${kind} names ${quoted(name)} twice`, "keep one of them", first.at);
+        else {
+          const tool = this.#named(node, name);
+          const changed = tool && apply(node, tool, this.#shared.values);
+          if (changed !== undefined) this.tools.set(name, changed);
+        }
+      }
+    }
+  }
+
+  withhold(unit: SourceFile): void {
+    for (const node of unit.all("withhold")) {
+      const name = unit.prefixOf(node) + (node.text() ?? "withheld");
+      const message = node.need("reason", 'reason "why it is withheld"')?.text() ?? "";
+      const other = node.child("alternative");
+      const otherName = other?.text();
+      const alternative =
+        other && otherName && !this.#isBeyond(node, unit.prefixOf(node) + otherName)
+          ? this.#named(other, unit.prefixOf(node) + otherName)?.name
+          : undefined;
+      const first = this.denials.get(name);
+      if (node.file.trusted) this.#trustedDenials.add(name);
+      if (!node.file.trusted && this.isTrusted(name)) this.#filter?.ignore(node, "it names a trusted file's tool");
+      else if (!TOOL_NAME.test(name))
+        node.error(
+          "tool.name",
+          `${quoted(name)} cannot name a tool`,
+          "use a letter, then up to 63 letters, digits, `_` and `-`",
+        );
+      else if (this.tools.has(name))
+        node.error(
+          "withhold.served",
+          `${name} is withheld, and also granted`,
+          "remove one of the two",
+          this.tools.get(name)?.at,
+        );
+      else if (!first?.listed)
+        this.denials.set(name, { name, words: first?.words ?? [], message, alternative, listed: true, at: node.at });
+      else if (node.file.depth === 0)
+        node.error("node.repeated", `${name} is withheld twice`, "keep one of them", first.at);
+    }
+  }
+
+  /** A name that one wrap grants and another denies would leave a reviewer guessing. */
+  finish(): void {
+    for (const { name, at } of this.denials.values()) {
+      const tool = this.tools.get(name);
+      if (tool === undefined) continue;
+      const hint = 'remove one of the two, or give one wrap a prefix="x"';
+      this.#shared.loader.problems.push({
+        severity: "error",
+        code: "tool.duplicate",
+        at: tool.at,
+        message: `${name} is granted here, and denied elsewhere`,
+        hint,
+        related: { at },
+      });
+    }
+  }
+}

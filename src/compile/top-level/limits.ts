@@ -1,0 +1,52 @@
+import { type Limits, parseDuration } from "../../base/limits.ts";
+import { quoted } from "../../base/text.ts";
+import type { Hiding } from "../../model/guard.ts";
+import type { Controls } from "../../model/tool.ts";
+import type { Node } from "../node.ts";
+import { readGlobs } from "../restrict.ts";
+
+/** A string of more than half a gibibyte cannot be made. */
+const LARGEST = 256 * 1024 * 1024;
+
+/** What a `limits` block states, and nothing for what it does not. */
+export function readLimits(block: Node | undefined): Partial<Limits> {
+  const size = (name: string): number | undefined => {
+    const node = block?.child(name);
+    const bytes = node?.size();
+    return bytes === undefined || bytes <= LARGEST
+      ? bytes
+      : node?.error("value.type", `${name} must be at most 256MiB`, "lower it");
+  };
+  const stated = {
+    bodyBytes: size("body-bytes"),
+    resultBytes: size("result-bytes"),
+    timeoutMs: block?.child("timeout")?.duration(),
+  };
+  return Object.fromEntries(Object.entries(stated).filter(([, value]) => value !== undefined));
+}
+
+export function readHide(node: Node): Hiding["globs"] {
+  const texts = (node.texts(1) ?? []).map((text) => text.replace(/^(\.\/)+/, "").replace(/(?<=.)\/$/, ""));
+  for (const text of texts.filter((one) => /^[/~]|(^|\/)\.{0,2}(\/|$)/.test(one))) {
+    node.error(
+      "hide.not-relative",
+      `${quoted(text)} would hide nothing: globs are relative to each root`,
+      'write it without a leading / or dots, such as "**/.env*"',
+    );
+  }
+  return readGlobs(node, texts, "file").map((glob) => ({ glob, trusted: node.file.trusted, at: node.at }));
+}
+
+function parseRate(text: string): { calls: number; perMs: number } | undefined {
+  const [, calls, period = ""] = /^([1-9]\d{0,8})\/(.+)$/.exec(text) ?? [];
+  const perMs = parseDuration(period) ?? parseDuration(`1${period}`);
+  return calls === undefined || !perMs ? undefined : { calls: Number(calls), perMs };
+}
+
+/** One bucket for all the tools of a file. Files that name the same bucket share it, on one state. */
+export function readRate(node: Node | undefined, server: string): Controls["rate"] {
+  const rate = node?.parsed(parseRate, 'calls and a period, such as "10/1s"');
+  const bucket = node?.child("bucket")?.text() ?? server;
+  // An untrusted file must not be able to drain the bucket of a trusted one.
+  return rate && { ...rate, bucket: node?.file.trusted ? bucket : `untrusted ${node?.file.folder} ${bucket}` };
+}

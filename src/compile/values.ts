@@ -1,0 +1,83 @@
+import { resolve } from "node:path";
+import { didYouMean, quoted } from "../base/text.ts";
+import type { Profile } from "../model/profile.ts";
+import type { Source, Value } from "../model/value.ts";
+import type { Node } from "./node.ts";
+
+export const BUILT_IN_PROVIDERS: readonly string[] = ["env", "file", "literal", "vault"];
+
+/** Reads `value` nodes, and keeps each, so that credentials can be masked and their files hidden. */
+export class Values {
+  readonly all: Value[] = [];
+  readonly #providers = new Map<string, { readonly exec: NonNullable<Source["exec"]>; readonly node: Node }>();
+  readonly #registered: readonly string[];
+
+  constructor(profile: Pick<Profile, "providers">) {
+    this.#registered = Object.keys(profile.providers);
+  }
+
+  /** `provider NAME { exec PROGRAM ARG… }` serves every file that is compiled with it. */
+  declare(node: Node): void {
+    const name = node.text();
+    const argv = node.children("exec").flatMap((exec) => exec.texts(1) ?? []);
+    if (!node.has("exec")) node.error("node.missing", "provider has no exec", "add: exec PROGRAM ARGUMENT…");
+    if (name === undefined) return;
+    const first = this.#providers.get(name);
+    if (first === undefined) this.#providers.set(name, { exec: { argv, cwd: node.file.folder }, node });
+    else if (first.exec.argv.join("\0") !== argv.join("\0"))
+      node.error("provider.duplicate", `there are two providers named ${quoted(name)}`, "rename one", first.node.at);
+  }
+
+  /** One source, whose provider and address `node` gave in some way of its own. */
+  from(node: Node, provider: string, address: string, credential: boolean, fromQuery?: string): Value {
+    return this.#keep({ sources: [this.#source(node, provider, address)], credential, fromQuery, at: node.at });
+  }
+
+  /** The `value` child of `holder`: `value env "NAME"`, or a block of sources to try in order. */
+  of(holder: Node, credential: boolean): Value | undefined {
+    const node = holder.need("value", 'value env "NAME"');
+    if (node === undefined) return undefined;
+    if (node.nodes.length === 0) {
+      const [provider, address] = node.texts(2, 2) ?? [];
+      return provider === undefined || address === undefined
+        ? undefined
+        : this.from(node, provider, address, credential);
+    }
+    if (node.args.length > 0)
+      return node.reject("value.both-forms", "value has both arguments and a block", "move the source into the block");
+    const sources = node.everyChild().flatMap((entry) => {
+      const address = entry.text();
+      return address === undefined ? [] : [this.#source(entry, entry.name, address)];
+    });
+    return this.#keep({ sources, credential, at: node.at });
+  }
+
+  #keep(value: Value): Value {
+    this.all.push(value);
+    return value;
+  }
+
+  #source(node: Node, provider: string, address: string): Source {
+    if (!node.file.trusted) {
+      if (provider !== "literal")
+        node.error(
+          "value.untrusted",
+          "an untrusted file may use only literal values",
+          "let the profile attach credentials",
+        );
+      return { provider: "literal", address };
+    }
+    const exec = this.#providers.get(provider)?.exec;
+    if (exec !== undefined) return { provider, address, exec };
+    const known = [...BUILT_IN_PROVIDERS, ...this.#registered, ...this.#providers.keys()];
+    if (!known.includes(provider)) {
+      const hint = didYouMean(provider, known, `declare it: provider ${provider} { exec PROGRAM ARGUMENT… }`);
+      node.warn(
+        "provider.undeclared",
+        `the provider ${quoted(provider)} is not declared, so calls that need it are blocked`,
+        hint,
+      );
+    }
+    return { provider, address: provider === "file" ? resolve(node.file.folder, address) : address };
+  }
+}

@@ -1,0 +1,95 @@
+import { isList, isObject, type Json, own } from "../base/json.ts";
+import type { Span } from "../base/problem.ts";
+import { changeAt, type InputPath, propertiesOf, requiredOf, type Schema } from "../base/schema/schema.ts";
+import type { Tool } from "../model/tool.ts";
+import type { ExactSet, SetRule } from "./sets.ts";
+
+/** `restrict NAME in SET` or `restrict "{a}/{b}" in SET`, before it meets a tool. */
+export type Restriction = {
+  readonly names: readonly string[];
+  readonly separators: readonly string[];
+  readonly set: ExactSet;
+  readonly at: Span;
+};
+
+export type Binding =
+  | { readonly kind: "bound"; readonly tool: Tool }
+  | { readonly kind: "no-such-input" }
+  /** The tool has only some inputs of a tuple. */
+  | { readonly kind: "partial"; readonly missing: readonly string[] };
+
+/** Binds every input of the restriction's names, at any depth and under any wire name, and makes each required. */
+export function bind(tool: Tool, { names, separators, set, at }: Restriction): Binding {
+  const inputs = inputPaths(tool.schema, tool.schema, [], []);
+  const named = names.map((name) =>
+    inputs.filter((path) => path.at(-1) === name || own(tool.wireNames, path.join(".")) === name),
+  );
+  const missing = names.filter((_, index) => named[index]?.length === 0);
+  if (missing.length === names.length) return { kind: "no-such-input" };
+  if (missing.length > 0) return { kind: "partial", missing };
+
+  const tuples = new Map<string, InputPath[]>();
+  for (const path of named.flat()) {
+    // Each input is paired with the others that sit nearest to it, so none goes unchecked.
+    const tuple = named.map((paths) => (paths.includes(path) ? path : nearestTo(path, paths)));
+    tuples.set(JSON.stringify(tuple), tuple);
+  }
+  const rules = [...tuples.values()].map((inputs): SetRule => ({ kind: "set", inputs, separators, set, at }));
+  const required = (schema: Schema): Schema => named.flat().reduce(requireInput, schema);
+  const shown = tool.shown && required(tool.shown);
+  return { kind: "bound", tool: { ...tool, schema: required(tool.schema), shown, rules: [...tool.rules, ...rules] } };
+}
+
+function nearestTo(path: InputPath, others: readonly InputPath[]): InputPath {
+  const parent = (one: InputPath): string => one.slice(0, -1).join("\0");
+  return (
+    others.find((other) => parent(other) === parent(path)) ?? others.toSorted((a, b) => a.length - b.length)[0] ?? path
+  );
+}
+
+// An empty list would send no value at all, which for a filter means "everything".
+function requireInput(schema: Schema, path: InputPath): Schema {
+  const name = path.at(-1) ?? "";
+  const demand = (parent: Schema): Schema => {
+    if (isObject(parent.items)) return { ...parent, items: demand(parent.items) };
+    return own(parent.properties, name) === undefined
+      ? parent
+      : { ...parent, required: [...new Set([...requiredOf(parent), name])].sort() };
+  };
+  const filled = changeAt(schema, path, (input) =>
+    input.type === "array" && !input.minItems ? { ...input, minItems: 1 } : input,
+  );
+  return changeAt(filled, path.slice(0, -1), demand);
+}
+
+const MAX_PATHS = 20_000;
+
+function inputPaths(
+  root: Schema,
+  schema: Json | undefined,
+  path: InputPath,
+  through: readonly string[],
+  found = new Map<string, InputPath>(),
+): InputPath[] {
+  if (!isObject(schema) || found.size > MAX_PATHS) return [...found.values()];
+  const visit = (inner: Json | undefined, to: InputPath, refs = through): void => {
+    if (isObject(inner)) inputPaths(root, inner, to, refs, found);
+  };
+  for (const [name, inner] of propertiesOf(schema)) {
+    found.set([...path, name].join("\0"), [...path, name]);
+    visit(inner, [...path, name]);
+  }
+  visit(schema.items, path);
+  if (path.length > 0) visit(schema.additionalProperties, [...path, "*"]);
+  for (const list of [schema.oneOf, schema.anyOf, schema.allOf])
+    if (isList(list)) for (const one of list) visit(one, path);
+  const reference = schema.$ref;
+  if (typeof reference === "string" && !through.includes(reference)) {
+    const target = reference
+      .split("/")
+      .slice(1)
+      .reduce<Json | undefined>((inner, key) => own(inner, key), root);
+    visit(target, path, [...through, reference]);
+  }
+  return path.length === 0 ? [...found.values()] : [];
+}

@@ -1,0 +1,96 @@
+import { denied, type Refusal } from "../base/failure.ts";
+import { isList, type Json, type JsonObject, own } from "../base/json.ts";
+import type { Span } from "../base/problem.ts";
+import { type InputPath, scalarText, valuesAt } from "../base/schema/schema.ts";
+import { counted, quoted } from "../base/text.ts";
+
+/** `options NAME { member… }`. Membership is exact: no pattern, no case folding, no normalisation. */
+export type ExactSet = {
+  readonly name: string;
+  readonly description: string;
+  readonly members: ReadonlySet<string>;
+  /** Whether the members are shown to the agent, in the schema. */
+  readonly emitEnum: boolean;
+  readonly at: Span;
+};
+
+/** The values of `inputs`, joined by `separators`, must be a member. An absent input passes; the schema says if it may be. */
+export type SetRule = {
+  readonly kind: "set";
+  readonly inputs: readonly InputPath[];
+  /** The text before, between and after the inputs: `["", "/", ""]` for `{a}/{b}`, and `["", ""]` for one input. */
+  readonly separators: readonly string[];
+  readonly set: ExactSet;
+  readonly at: Span;
+};
+
+/** The values that a member stands for under a rule, or nothing if it has no one reading. */
+export function splitMember(separators: readonly string[], member: string): string[] | undefined {
+  const [head = "", tail = ""] = [separators[0], separators.at(-1)];
+  if (!member.startsWith(head) || !member.endsWith(tail) || member.length < head.length + tail.length) return undefined;
+  const between = separators.slice(1, -1);
+  const values: string[] = [];
+  let rest = member.slice(head.length, member.length - tail.length);
+  for (const separator of between) {
+    const at = rest.indexOf(separator);
+    if (at < 0) return undefined;
+    values.push(rest.slice(0, at));
+    rest = rest.slice(at + separator.length);
+  }
+  values.push(rest);
+  return values.some((value) => between.some((separator) => value.includes(separator))) ? undefined : values;
+}
+
+function isMember({ separators, set }: SetRule, values: readonly (string | undefined)[]): boolean {
+  const joined = values.reduce<string>((text, value, at) => text + value + separators[at + 1], separators[0] ?? "");
+  // Splitting again shows that no value brought joining text of its own.
+  const again = set.members.has(joined) ? splitMember(separators, joined) : undefined;
+  return again?.every((value, at) => value === values[at]) ?? false;
+}
+
+function satisfiesSet(rule: SetRule, args: JsonObject): boolean {
+  const [first = []] = rule.inputs;
+  if (rule.inputs.length === 1) return valuesAt(args, first).every((value) => isMember(rule, [scalarText(value)]));
+  // The inputs of a tuple sit side by side, so in a list of objects each element is one tuple.
+  const together = rule.inputs.every((path) => path.slice(0, -1).join("\0") === first.slice(0, -1).join("\0"));
+  const tuples: (Json | undefined)[][] = together
+    ? valuesAt(args, first.slice(0, -1)).map((parent) => rule.inputs.map((path) => own(parent, path.at(-1) ?? "")))
+    : [rule.inputs.map((path) => valuesAt(args, path))];
+  return tuples.every((tuple) => tuple.every(isAbsent) || everyChoice(rule, tuple, []));
+}
+
+const isAbsent = (value: Json | undefined): boolean => value === undefined || (isList(value) && value.length === 0);
+
+// Lists may be paired up in any way by the upstream, so every pairing must be a member.
+function everyChoice(
+  rule: SetRule,
+  tuple: readonly (Json | undefined)[],
+  chosen: readonly (string | undefined)[],
+): boolean {
+  if (chosen.length === tuple.length) return isMember(rule, chosen);
+  const choices = new Set(valuesAt(tuple[chosen.length], []).map(scalarText));
+  return choices.size > 0 && [...choices].every((choice) => everyChoice(rule, tuple, [...chosen, choice]));
+}
+
+export function checkSet(rule: SetRule, args: JsonObject): Refusal | undefined {
+  if (satisfiesSet(rule, args)) return undefined;
+  const { name, description, members } = rule.set;
+  const message = `${quoted(subject(rule))} is not in the set ${name} (${counted(members.size, "member")})`;
+  const hint = `use a member of the set, spelt exactly${description === "" ? "" : `: ${description}`}`;
+  return denied("value.not-in-set", message, hint, {
+    input: subject(rule),
+    set: name,
+    description,
+    count: members.size,
+  });
+}
+
+function subject({ inputs, separators }: SetRule): string {
+  if (separators.join("") === "") return inputs[0]?.join(".") ?? "";
+  return inputs.reduce((text, input, at) => `${text}{${input.join(".")}}${separators[at + 1]}`, separators[0] ?? "");
+}
+
+export function setRuleWords(rule: SetRule): string {
+  const { name, description, members } = rule.set;
+  return `${subject(rule)} must be in the set ${name} (${counted(members.size, "member")})${description === "" ? "" : `: ${description}`}`;
+}

@@ -1,0 +1,131 @@
+import { isRefusal, type Refusal } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { decide } from "../../decide/decide.ts";
+import { kindOf } from "../../kinds/policies.ts";
+import { deserialize, type Result, serialize } from "../../model/outcome.ts";
+import type { Tool } from "../../model/tool.ts";
+import { noStateKey, runInterrupted, runStopped } from "../../state/blocked.ts";
+import { type NewRun, RunLease } from "../../state/runs/lease.ts";
+import { placeOfRequest, type StepRow } from "../../state/runs/run.ts";
+import type { Seal } from "../../state/seal.ts";
+import type { Journal } from "../caller.ts";
+import type { Context } from "../context.ts";
+
+/** Nobody saw the result of a step that the operator vouched for. */
+const VOUCHED: Result = { ok: true, form: "json", coverage: { recalled: true }, result: null, text: "null" };
+/** What stops a step before anything is sent, and may be gone when the next attempt comes. */
+const PASSING = ["state.unavailable", "vault.locked"];
+
+/** One attempt of a run: the journal that stands around each step of its action. */
+export class Attempt implements Journal {
+  readonly run: string;
+  /** Settles once the run is in the store and this attempt holds it. */
+  readonly begun: Promise<void>;
+  readonly #context: Context;
+  readonly #tenure: RunLease;
+  readonly #seal: Seal;
+  readonly #fresh: ((approval: string | undefined) => NewRun) | undefined;
+  readonly #abort = new AbortController();
+  #announce = (): void => {};
+  #earlier: readonly StepRow[] | undefined;
+  #next = 0;
+  #changing = false;
+  #interrupted = false;
+
+  /** `fresh` describes the run, if this attempt is its first. */
+  constructor(context: Context, seal: Seal, run: string, fresh?: (approval: string | undefined) => NewRun) {
+    this.run = run;
+    this.#tenure = new RunLease(context.state.store, context.state.leases, run);
+    this.#context = context;
+    this.#seal = seal;
+    this.#fresh = fresh;
+    this.begun = new Promise((announce) => {
+      this.#announce = announce;
+    });
+  }
+
+  get signal(): AbortSignal {
+    return this.#abort.signal;
+  }
+
+  get hasBegun(): boolean {
+    return this.#earlier !== undefined;
+  }
+
+  async begin(record: number, approval: string | undefined): Promise<Refusal | undefined> {
+    const earlier = await this.#tenure.begin(record, this.#fresh?.(approval));
+    if (isRefusal(earlier)) return earlier;
+    this.#earlier = earlier;
+    this.#announce();
+    return undefined;
+  }
+
+  async step(tool: Tool, take: () => Promise<Result>, args: JsonObject): Promise<Result> {
+    if (this.#interrupted) return this.#giveUp();
+    const step = this.#next++;
+    const earlier = this.#earlier?.[step];
+    if (earlier !== undefined) return this.#recall(earlier, tool);
+    this.#changing = tool.trait !== "reads";
+    // The mark is synced before a change is sent, so no later attempt can take it for unsent.
+    const unmarked = this.#changing ? await this.#markSent(step, tool.name, args) : undefined;
+    const result = unmarked === undefined ? await this.#take(step, tool, take) : this.#giveUp();
+    this.#changing = false;
+    return result;
+  }
+
+  /** Stops between two steps. A change that is in flight is left to finish, unless `now`. */
+  stop(now: boolean): void {
+    this.#interrupted = true;
+    if (now || !this.#changing) this.#abort.abort();
+  }
+
+  /** Stops if the run was cancelled on another node, or taken over by one. */
+  async check(): Promise<void> {
+    if (this.hasBegun && !(await this.#tenure.isHeld())) this.stop(true);
+  }
+
+  /** If the store is away, the hold lapses, and the attempt is closed like that of a process that died. */
+  async end(result: Result): Promise<void> {
+    if (this.hasBegun && this.#interrupted && !result.ok) await this.#tenure.interrupt();
+    else if (this.hasBegun) {
+      const sealed = this.#seal.encrypt(`result ${this.run}`, serialize(result));
+      await this.#tenure.finish(result.ok ? "succeeded" : "failed", sealed);
+    }
+    this.#tenure.release();
+  }
+
+  /** The mark holds the exact request, which the operator needs if nobody learns its outcome. */
+  #markSent(step: number, tool: string, args: JsonObject): Promise<Refusal | undefined> {
+    const { guard, profile, redactor } = this.#context;
+    const decision = decide(guard, profile, { tool, args, inner: true });
+    const shown = decision.ok ? kindOf(decision.permit.request).show(decision.permit.request) : null;
+    const sealed = this.#seal.encrypt(placeOfRequest(this.run, step), redactor.json(shown));
+    return this.#tenure.mark({ step, tool, status: "sent", sealed });
+  }
+
+  async #take(step: number, { name: tool, controls }: Tool, take: () => Promise<Result>): Promise<Result> {
+    const result = await take();
+    if (!result.ok && this.signal.aborted) return this.#giveUp();
+    if (!result.ok && PASSING.includes(result.error.code)) {
+      // A review comes after the effect, and can fail in the same way.
+      if (this.#changing && controls.review === undefined) await this.#tenure.unmark(step);
+      return this.#giveUp();
+    }
+    const sealed = this.#seal.encrypt(`step ${this.run} ${step}`, serialize(result));
+    const unkept = await this.#tenure.mark({ step, tool, status: "finished", sealed });
+    if (this.#interrupted) this.#abort.abort();
+    return unkept === undefined ? result : this.#giveUp();
+  }
+
+  #recall({ step, tool, status, sealed }: StepRow, { name }: Tool): Result {
+    if (tool !== name || status === "sent") return runStopped("steps-differ");
+    if (status === "vouched") return VOUCHED;
+    const result = deserialize(this.#seal.decrypt(`step ${this.run} ${step}`, sealed ?? "")) ?? noStateKey("different");
+    return result.ok ? { ...result, coverage: { ...result.coverage, recalled: true } } : result;
+  }
+
+  #giveUp(): Refusal {
+    this.stop(true);
+    return runInterrupted();
+  }
+}

@@ -1,0 +1,155 @@
+import { randomUUID } from "node:crypto";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { canonicalJson, type JsonObject } from "../../base/json.ts";
+import { maySee } from "../../decide/caller.ts";
+import type { Result } from "../../model/outcome.ts";
+import type { Surface } from "../../model/tool.ts";
+import { checkKey, keyId, keyReused } from "../../state/admission.ts";
+import { runStopped } from "../../state/blocked.ts";
+import { principalOf } from "../../state/keys.ts";
+import type { NewRun } from "../../state/runs/lease.ts";
+import type { AdmittedRun, RunRow } from "../../state/runs/run.ts";
+import type { Seal } from "../../state/seal.ts";
+import type { Caller } from "../caller.ts";
+import type { Consent } from "../consent.ts";
+import type { Gate } from "../gate.ts";
+import { Attempt } from "./attempt.ts";
+
+const SWEEP_MS = 1000;
+const SWEEPS_PER_TIDY = 600;
+
+/** Actions that go on after the request that started them, and after the process too. */
+export type Runs = {
+  /** Gives the run's id once the action is admitted, approved and recorded. */
+  start(caller: Caller, tool: string, args: JsonObject): Promise<string | Refusal>;
+  /** False if the run had already ended. */
+  cancel(id: string): Promise<boolean | Refusal>;
+  /** Leaves every run for the next process. Changes in flight may finish, until the signal of `openRuns` fires. */
+  stop(): Promise<void>;
+};
+
+/** The person who approved the action is not asked again because a process died. Its steps still ask. */
+function approvedBefore({ context }: Gate, { id, tool }: RunRow, approval: string | undefined): Consent {
+  return {
+    ask: async (question) =>
+      approval !== undefined && question.about === "request" && question.tool === tool
+        ? { approved: true, by: `${approval}, at the start of ${id}` }
+        : context.options.consent?.ask(question),
+  };
+}
+
+/** Takes up interrupted runs from the time that `ready` settles. */
+export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void>): Runs {
+  const { context } = gate;
+  const { state } = context;
+  const attempts = new Map<Attempt, Promise<Result>>();
+  let timer: NodeJS.Timeout | undefined;
+  let sweeping: Promise<void> | undefined;
+  let stopped = false;
+
+  /** Gives the refusal of an attempt that did not begin. One that began goes on by itself. */
+  async function launch(attempt: Attempt, caller: Caller, tool: string, args: JsonObject): Promise<Result | undefined> {
+    const { surface, principal, consent } = caller;
+    const going = gate
+      .call({ surface, principal, consent, signal: attempt.signal, journal: attempt }, tool, args)
+      .then((result) => attempt.end(result).then(() => result))
+      .finally(() => attempts.delete(attempt));
+    attempts.set(attempt, going);
+    if (stopped) attempt.stop(true);
+    const result = await Promise.race([attempt.begun, going]);
+    return attempt.hasBegun ? undefined : (result ?? undefined);
+  }
+
+  async function start(caller: Caller, tool: string, args: JsonObject): Promise<string | Refusal> {
+    const { principal, surface, idempotencyKey } = caller;
+    const { guard } = context;
+    const kind = maySee(principal, tool) ? guard.tools.get(tool)?.effect.kind : undefined;
+    if (kind !== undefined && kind !== "action")
+      return invalid("run.not-an-action", `${tool} is not an action`, `call it with POST /api/${tool}`);
+    const seal = checkKey(idempotencyKey) ?? (await state.seal());
+    if (isRefusal(seal)) return seal;
+    const id = `run_${seal.digest(canonicalJson(["run", principal.name, idempotencyKey ?? randomUUID()])).slice(0, 24)}`;
+    const request = seal.digest(canonicalJson(["call", tool, args]));
+    const repeated = async (): Promise<string | Refusal | undefined> => {
+      const row = idempotencyKey === undefined ? undefined : await state.runs.get(id);
+      return row === undefined || isRefusal(row) ? row : row.request === request ? id : keyReused();
+    };
+    const fresh = (approval: string | undefined): NewRun => {
+      const tools = principal.tools?.map(({ text }) => text);
+      const sealed = seal.encrypt(`run ${id}`, {
+        args,
+        tools,
+        attended: principal.attended,
+        approval,
+      } satisfies AdmittedRun);
+      const from = { principal: principal.name, source: surface, server: guard.name, guard: guard.digest };
+      return { id, tool, request, sealed, ...from, key: idempotencyKey && keyId(seal, principal.name, idempotencyKey) };
+    };
+    const earlier = await repeated();
+    if (earlier !== undefined) return earlier;
+    const refusal = await launch(new Attempt(context, seal, id, fresh), caller, tool, args);
+    if (refusal === undefined) return id;
+    if (!refusal.ok) return (await repeated()) ?? refusal;
+    return invalid("run.cached", `${tool} was answered from its cache`, `call it with POST /api/${tool}`);
+  }
+
+  async function resume(row: RunRow, seal: Seal): Promise<void> {
+    const { guard } = context;
+    if ([...attempts.keys()].some(({ run }) => run === row.id)) return;
+    // Servers of other guardfiles may share the state, and their runs are theirs to take up.
+    if (row.guard !== guard.digest) {
+      const edited = row.server === guard.name && guard.tools.has(row.tool);
+      if (edited) await state.runs.fail(row.id, "queued", runStopped("guard-changed"));
+      return;
+    }
+    const admitted = seal.decrypt<AdmittedRun>(`run ${row.id}`, row.sealed ?? "");
+    if (admitted === undefined) return;
+    const caller: Caller = {
+      surface: row.source as Surface,
+      principal: principalOf(row.principal, admitted.tools, admitted.attended),
+      consent: approvedBefore(gate, row, admitted.approval),
+    };
+    const refusal = await launch(new Attempt(context, seal, row.id), caller, row.tool, admitted.args);
+    // What is only blocked, as for a free slot, is tried again at the next sweep.
+    if (refusal?.ok === false && refusal.error.class !== "blocked" && !stopped)
+      await state.runs.fail(row.id, "queued", refusal);
+  }
+
+  async function sweep(count: number): Promise<void> {
+    await Promise.all([...attempts.keys()].map((attempt) => attempt.check()));
+    if (count % SWEEPS_PER_TIDY === 0) await state.runs.tidy();
+    const queued = await state.runs.queued();
+    if (isRefusal(queued) || queued.length === 0) return;
+    const seal = await state.seal();
+    if (!isRefusal(seal)) await Promise.all(queued.map((row) => resume(row, seal)));
+  }
+
+  function keepSweeping(count: number): void {
+    if (stopped) return;
+    sweeping = sweep(count)
+      .catch((error: unknown) => context.log("error", error instanceof Error ? String(error.stack) : String(error)))
+      .then(() => {
+        if (!stopped) timer = setTimeout(keepSweeping, SWEEP_MS, count + 1).unref();
+      });
+  }
+
+  void Promise.resolve(ready).then(() => keepSweeping(0));
+  deadline.addEventListener("abort", () => {
+    for (const attempt of attempts.keys()) attempt.stop(true);
+  });
+  return {
+    start,
+    async cancel(id) {
+      const cancelled = await state.runs.cancel(id);
+      if (cancelled === true) for (const attempt of attempts.keys()) if (attempt.run === id) attempt.stop(true);
+      return cancelled;
+    },
+    async stop() {
+      stopped = true;
+      clearTimeout(timer);
+      for (const attempt of attempts.keys()) attempt.stop(deadline.aborted);
+      await sweeping;
+      await Promise.all(attempts.values());
+    },
+  };
+}

@@ -1,0 +1,52 @@
+import { evaluate, isTrue } from "../../base/expression.ts";
+import { failed, type Refusal } from "../../base/failure.ts";
+import { isList, isObject, type Json, type JsonObject, own } from "../../base/json.ts";
+import { propertiesOf, type Schema } from "../../base/schema/schema.ts";
+import { quoted } from "../../base/text.ts";
+import type { Shaping, Tool } from "../../model/tool.ts";
+
+function unevaluated(node: string, fault: string): Refusal {
+  return failed(
+    "result.expression",
+    `${node} could not be evaluated: ${quoted(fault)}`,
+    "the call was made; correct the expression in the guardfile",
+  );
+}
+
+/** `fail-when`, with the call's inputs and the grant's `set` keys as variables. */
+export function checkFailWhen({ shaping, effect }: Tool, args: JsonObject, value: Json): Refusal | undefined {
+  if (shaping.failWhen === undefined) return undefined;
+  const found = evaluate(shaping.failWhen, value, { ...args, ...(effect.kind === "http" && effect.body?.fixed) });
+  if ("fault" in found) return unevaluated("fail-when", found.fault);
+  if (!isTrue(found.value)) return undefined;
+  // What `returns` and `select` keep from the agent stays kept in a failure too.
+  const shaped = shape(shaping, value);
+  const details = { result: shaped.ok ? shaped.value : undefined };
+  return failed("result.fail-when", "the reply meets the grant's fail-when", `it was: ${shaping.failWhen}`, details);
+}
+
+function keep(schema: Schema, value: Json): Json {
+  const wanted = propertiesOf(schema);
+  if (wanted.length === 0) return value;
+  if (isList(value)) return value.map((item) => keep(schema, item));
+  if (!isObject(value)) return value;
+  const kept = wanted.flatMap(([name, inner]): [string, Json][] => {
+    const member = own(value, name);
+    return member === undefined ? [] : [[name, keep(inner, member)]];
+  });
+  return Object.fromEntries(kept);
+}
+
+/** `returns`, then `select`. */
+export function shape(
+  { returns, select }: Shaping,
+  value: Json,
+): { readonly ok: true; readonly value: Json } | Refusal {
+  const kept = returns === undefined || !isObject(value) ? value : keep(returns, value);
+  const selected = select === undefined ? { value: kept } : evaluate(select, kept);
+  return "fault" in selected ? unevaluated("select", selected.fault) : { ok: true, value: selected.value };
+}
+
+export function emptyResult(): Refusal {
+  return failed("result.empty", "the result is empty", "the guardfile treats that as a failure; check the arguments");
+}

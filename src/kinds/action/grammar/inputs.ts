@@ -1,0 +1,67 @@
+import type { Schema } from "../../../base/schema/schema.ts";
+import { quoted } from "../../../base/text.ts";
+import type { Node } from "../../../compile/node.ts";
+import { readGlobs } from "../../../compile/restrict.ts";
+import { readExpression } from "../../../compile/wrap.ts";
+import type { GlobRule } from "../../../decide/rules.ts";
+import type { InputMatch } from "../types.ts";
+
+export type ActionInput = {
+  readonly name: string;
+  readonly schema: Schema;
+  readonly positional: boolean;
+  readonly required: boolean;
+  /** `default`: JMESPath over a poll's first reply. */
+  readonly fallback?: string;
+  readonly rules: readonly GlobRule[];
+  readonly demands: readonly InputMatch[];
+  readonly node: Node;
+};
+
+/** The name of an input or a result, which `$name` can then spell. */
+export const VARIABLE = /^(?!__proto__)[A-Za-z_][\w-]{0,63}$/;
+
+function readInput(node: Node): ActionInput {
+  const name = node.text() ?? "input";
+  const says = (word: string): boolean => node.child(word) !== undefined;
+  const [positional, flag, required, list] = [says("positional"), says("flag"), says("required"), says("array")];
+  if (!VARIABLE.test(name))
+    node.error("action.input", `${quoted(name)} cannot name an input`, "use letters, digits, `_` and `-`");
+  if (positional === flag)
+    node.error("action.input", "an input is either positional or a flag", "add one of `positional` and `flag`");
+  const fallback = readExpression(node.child("default"));
+  if (fallback !== undefined && required)
+    node.error("action.input", "a required input can have no default", "remove one of the two");
+  const demands = node.children("matches").map((clause): InputMatch => {
+    const globs = readGlobs(clause, clause.texts(1) ?? [], "path");
+    return { input: name, list, globs, message: clause.prop("message"), at: clause.at };
+  });
+  const isPlain = ({ message }: InputMatch): boolean => !list && message === undefined;
+  const description = node.child("help")?.text();
+  return {
+    name,
+    schema: list ? { type: "array", items: { type: "string" }, description } : { type: "string", description },
+    positional,
+    required,
+    fallback,
+    rules: demands.filter(isPlain).map(({ globs, at }) => ({ kind: "glob", input: [name], globs, at })),
+    demands: demands.filter((demand) => !isPlain(demand)),
+    node,
+  };
+}
+
+export function readInputs(action: Node): Map<string, ActionInput> {
+  const inputs = new Map<string, ActionInput>();
+  for (const input of action.children("input").map(readInput)) {
+    const first = inputs.get(input.name);
+    if (first !== undefined)
+      input.node.error(
+        "node.repeated",
+        `there are two inputs named ${quoted(input.name)}`,
+        "rename one",
+        first.node.at,
+      );
+    inputs.set(input.name, input);
+  }
+  return inputs;
+}

@@ -1,0 +1,129 @@
+import { denied, isRefusal, type Refusal } from "../../../base/failure.ts";
+import type { JsonObject } from "../../../base/json.ts";
+import { listed, quoted } from "../../../base/text.ts";
+import type { Planning } from "../../../model/kind.ts";
+import type { CommandEffect, CommandRule, FlagGrammar } from "../types.ts";
+import { beginsWith, occurrences, parseArgv, spell, spellingsOf } from "./argv.ts";
+import { fill, textsOf } from "./fill.ts";
+import { allMatch, anyMatch, selectorWords } from "./select.ts";
+
+const METACHARACTER = /[`\n\r\t$;&|<>(){}\\]/;
+
+type RuleOf<T extends CommandRule["test"]> = CommandRule & { readonly test: T };
+
+function checkMetacharacters(inputs: readonly string[], args: JsonObject): Refusal | undefined {
+  for (const input of inputs) {
+    const found = METACHARACTER.exec(textsOf(args, input).join(" "))?.[0];
+    if (found === undefined) continue;
+    const message = `${quoted(input)} holds ${quoted(found)}, which a shell would act on`;
+    return denied("argv.metacharacter", message, "leave that character out; no shell runs here", { input });
+  }
+  return undefined;
+}
+
+// As in the format, whatever begins with `-` counts, wherever it stands: no mistake about arity can let a flag by.
+function checkAllowed(flags: readonly string[], given: readonly string[], grammar: FlagGrammar): Refusal | undefined {
+  const isAllowed = (text: string): boolean => {
+    const { name, shorts } = spell(text, grammar);
+    return flags.includes(name) || (shorts.length > 0 && shorts.every(({ flag }) => flags.includes(flag)));
+  };
+  const stray = given.find((text) => text.startsWith("-") && !isAllowed(text));
+  if (stray === undefined) return undefined;
+  const message = `the flag ${quoted(spell(stray, grammar).name)} is not among those allowed`;
+  return denied(
+    "argv.flag-not-allowed",
+    message,
+    `use only ${listed(flags, "and")}, spelt in full; join a value that begins with - to its flag, with =`,
+  );
+}
+
+function checkGuard(
+  rule: RuleOf<"when" | "deny-when">,
+  given: readonly string[],
+  grammar: FlagGrammar,
+): Refusal | undefined {
+  const { test, selector, globs, reason } = rule;
+  const subject = selectorWords(selector);
+  if (test === "deny-when") {
+    if (!anyMatch(given, grammar, selector, globs)) return undefined;
+    return denied("argv.denied", `${subject} matches what the guardfile denies`, reason ?? "use another value");
+  }
+  if (allMatch(given, grammar, selector, globs)) return undefined;
+  const hint = "give a value that it allows; put positionals before flags, and write --flag=value";
+  return denied("argv.no-match", `${subject} is missing, or does not match what the guardfile allows`, reason ?? hint);
+}
+
+function checkRoute(
+  { words, tool, granted }: RuleOf<"route">,
+  given: readonly string[],
+  grammar: FlagGrammar,
+): Refusal | undefined {
+  if (!beginsWith(parseArgv(given, grammar), words)) return undefined;
+  return granted
+    ? denied("argv.other-tool", `these arguments lead into ${tool}, which has its own rules`, `call ${tool}`, { tool })
+    : denied("tool.denied", `these arguments lead into ${tool}, which is refused`, "do not look for another way", {
+        tool,
+      });
+}
+
+function checkArguments(
+  rule: CommandRule,
+  effect: CommandEffect,
+  args: JsonObject,
+  given: readonly string[],
+): Refusal | undefined {
+  const { grammar } = effect;
+  switch (rule.test) {
+    case "metacharacters":
+      return checkMetacharacters(rule.inputs, args);
+    case "sealed":
+      if (textsOf(args, "args").length === 0) return undefined;
+      return denied("argv.sealed", "this command takes no arguments", "call it without any");
+    case "allow-flag":
+      return checkAllowed(rule.flags, textsOf(args, "args"), grammar);
+    case "deny-flag": {
+      const names = rule.flags.flatMap((flag) => spellingsOf(flag, grammar));
+      if (occurrences(parseArgv(given, grammar), names, grammar).length === 0) return undefined;
+      return denied("argv.flag-denied", `the flag ${rule.flags[0]} is denied, in every spelling`, "leave it out");
+    }
+    case "pin": {
+      const found = occurrences(parseArgv(given, grammar), spellingsOf(rule.flag, grammar), grammar);
+      if (found.every(({ value }) => value === rule.value)) return undefined;
+      return denied("argv.pinned", `the guardfile fixes the value of ${rule.flag}`, "leave the flag out");
+    }
+    case "route":
+      return checkRoute(rule, given, grammar);
+    default:
+      return checkGuard(rule, given, grammar);
+  }
+}
+
+export function checkCommandRule(rule: CommandRule, args: JsonObject, { tool }: Planning): Refusal | undefined {
+  const { effect } = tool;
+  if (effect.kind !== "command") throw new Error("bug: a rule on arguments is attached to another kind of tool");
+  const filled = fill({ ...tool, effect }, args);
+  return isRefusal(filled) ? filled : checkArguments(rule, effect, args, filled.given);
+}
+
+export function commandRuleWords(rule: CommandRule): string {
+  switch (rule.test) {
+    case "metacharacters":
+      return `no shell metacharacter in ${listed(rule.inputs, "or")}`;
+    case "sealed":
+      return "takes no arguments";
+    case "allow-flag":
+      return `no flag but ${listed(rule.flags, "and")}`;
+    case "deny-flag":
+      return `never ${listed(rule.flags, "or")}`;
+    case "pin":
+      return `${rule.flag} is always ${quoted(rule.value)}`;
+    case "route":
+      return `arguments may not go on with ${quoted(rule.words.join(" "))}, which is ${rule.tool}`;
+    default: {
+      const globs = rule.globs.map(({ text }) => quoted(text));
+      const every = rule.test === "when" ? "every positional argument" : "an argument";
+      const subject = rule.selector.of === "any-arg" ? every : selectorWords(rule.selector);
+      return `${subject} must ${rule.test === "when" ? "be given and match" : "not match"} ${listed(globs, "or")}`;
+    }
+  }
+}

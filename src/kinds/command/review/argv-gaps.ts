@@ -1,0 +1,176 @@
+import { propertiesOf } from "../../../base/schema/schema.ts";
+import { quoted } from "../../../base/text.ts";
+import { checkRule, ruleWords } from "../../../decide/rules.ts";
+import { conditionsOn } from "../../../review/calls/conditions.ts";
+import { withText } from "../../../review/calls/inputs.ts";
+import type { Side } from "../../../review/calls/witness.ts";
+import { added, alike } from "../../../review/diff/alike.ts";
+import { brief, type Gap, shown } from "../../../review/diff/change.ts";
+import { globLanguage } from "../../../review/language/globs.ts";
+import { both, findText } from "../../../review/language/search.ts";
+import type { CommandRule } from "../types.ts";
+import { flagGaps, flagsNamed, grammarOf, takesFlag } from "./flag-gaps.ts";
+import {
+  argvRules,
+  askedOf,
+  type Guarding,
+  isGuarding,
+  METACHARACTER,
+  plainText,
+  sameSelector,
+  sampleArguments,
+} from "./sample.ts";
+
+type Line = readonly string[];
+
+function gapOf(rule: CommandRule, what: string, lines: readonly Line[]): Gap[] {
+  const candidates = lines.map((args) => ({ args }));
+  return [{ weight: "scope", verb: "take", what, rule: brief(ruleWords(rule)), candidates }];
+}
+
+function metacharacterGaps({ tool }: Side, inputs: readonly string[]): Gap[] {
+  const gated = argvRules(tool).flatMap((rule) => (rule.test === "metacharacters" ? rule.inputs : []));
+  return added(gated, inputs).flatMap((input): Gap[] => {
+    const found = findText(both(conditionsOn(tool, [input]), { within: [METACHARACTER] }), ["a;b"]);
+    if (found === undefined) return [];
+    const text = typeof found === "string" ? found : "a;b";
+    const candidates = [withText(tool.schema, [input], text), { args: [...sampleArguments(tool), text] }];
+    return [{ weight: "scope", verb: "take", what: `shell metacharacters in ${shown(input)}`, candidates }];
+  });
+}
+
+const longFlagsOf = ({ globs }: Guarding): string[] =>
+  globs.map(({ text }) => text).filter((text) => /^--[^*]+$/.test(text));
+
+function guardGaps({ tool }: Side, rule: Guarding): Gap[] {
+  const { selector, test } = rule;
+  // What is denied in any argument is denied in each position.
+  const covers = (other: Guarding["selector"]): boolean =>
+    sameSelector(other, selector) || (test === "deny-when" && selector.of === "position" && other.of === "any-arg");
+  const twins = tool.rules.filter(isGuarding).filter((other) => other.test === test && covers(other.selector));
+  const [old, kept] = [globLanguage(rule.globs), twins.map(({ globs }) => globLanguage(globs))];
+  const beyond = test === "when" ? { within: kept, outside: [old] } : { within: [old], outside: kept };
+  // An `any-arg` denial that names a long flag in full also holds its abbreviations.
+  const freed =
+    test === "deny-when" && selector.of === "any-arg" ? added(twins.flatMap(longFlagsOf), longFlagsOf(rule)) : [];
+  if (twins.length > 0 && findText(beyond) === undefined && freed.length === 0) return [];
+  const found = plainText(both(beyond, askedOf(tool, selector)));
+  const texts = [...(found === undefined ? [] : [found]), ...freed.map((flag) => flag.slice(0, -1))];
+  const lines = texts.flatMap((text) => [
+    sampleArguments(tool, { selector, text }),
+    [...sampleArguments(tool), text],
+    [...sampleArguments(tool), "example", text],
+  ]);
+  const what = `other arguments${texts[0] === undefined ? "" : `, such as ${shown(texts[0])}`}`;
+  return gapOf(rule, what, [...lines, sampleArguments(tool)]);
+}
+
+/** The flags whose reading differs, where that could move what `rule` looks at. */
+function rereadFlags(before: Side, after: Side, rule: CommandRule): string[] {
+  const watched =
+    rule.test === "pin"
+      ? [rule.flag]
+      : isGuarding(rule)
+        ? rule.selector.of === "flag"
+          ? [rule.selector.flag]
+          : longFlagsOf(rule)
+        : [];
+  const bare = (flag: string): string => flag.replace(/^--?/, "");
+  const reading = (side: Side, flag: string): unknown => {
+    const { valued, switches, named } = grammarOf(side);
+    const spellings = [...watched, ...valued.filter((names) => names.some((name) => watched.includes(name))).flat()];
+    // To name a flag says that it is neither a bundle nor an abbreviation.
+    const doubtful =
+      /^-[^-]./.test(flag) || spellings.some((other) => other !== flag && bare(other).startsWith(bare(flag)));
+    const pinned = argvRules(side.tool).filter((one) => one.test === "pin" && one.flag === flag && rule.test !== "pin");
+    const groups = valued.filter((names) => names.includes(flag));
+    return [[...new Set(groups.flat())].sort(), switches.includes(flag), doubtful && named.includes(flag), pinned];
+  };
+  const isPinned = (flag: string): boolean =>
+    argvRules(after.tool).some((one) => one.test === "pin" && one.flag === flag);
+  return [...new Set([...flagsNamed(before), ...flagsNamed(after)])].filter(
+    (flag) => !alike(reading(before, flag), reading(after, flag)) && (takesFlag(after, flag) || isPinned(flag)),
+  );
+}
+
+function rereadGaps(before: Side, after: Side, rule: CommandRule): Gap[] {
+  const flags = rereadFlags(before, after, rule);
+  if (flags.length === 0) return [];
+  const rest = sampleArguments(after.tool);
+  const refused =
+    rule.test === "route"
+      ? rule.words
+      : isGuarding(rule) && rule.test === "deny-when"
+        ? [plainText({ within: [globLanguage(rule.globs)], outside: [] }) ?? ""]
+        : ["example"];
+  const pinned = argvRules(after.tool).flatMap((one) => (one.test === "pin" ? [[one.flag, one.value, ...rest]] : []));
+  const lines = flags.flatMap((flag) => [
+    [flag, ...rest],
+    [flag, ...refused, ...rest],
+    [flag, "example", ...refused, ...rest],
+    [...rest, flag, ...refused],
+  ]);
+  return gapOf(rule, `other arguments, as it reads ${shown(flags[0] ?? "")} in another way`, [
+    ...lines,
+    ...pinned,
+    rest,
+  ]);
+}
+
+function freeGaps(before: Side, after: Side, rule: CommandRule): Gap[] {
+  const rest = (): string[] => sampleArguments(after.tool);
+  switch (rule.test) {
+    case "metacharacters":
+      return metacharacterGaps(after, rule.inputs);
+    case "allow-flag":
+    case "deny-flag":
+      return flagGaps(before, after, rule);
+    case "sealed":
+      return gapOf(rule, "arguments", [rest(), ["example"]]);
+    case "pin":
+      return rereadGaps(before, after, rule);
+    case "route": {
+      const leads = argvRules(after.tool).flatMap((other) => (other.test === "route" ? [other.words] : []));
+      if (leads.some((words) => alike(words, rule.words.slice(0, words.length))))
+        return rereadGaps(before, after, rule);
+      return gapOf(rule, `arguments that begin with ${quoted(rule.words.join(" "))}`, [
+        [...rule.words, ...rest()],
+        rule.words,
+      ]);
+    }
+    default: {
+      const gaps = guardGaps(after, rule);
+      return gaps.length > 0 ? gaps : rereadGaps(before, after, rule);
+    }
+  }
+}
+
+/** The calls that `after` may allow and that a rule on the arguments of `before` refuses. */
+export function argvGaps(before: Side, after: Side, rule: CommandRule): Gap[] {
+  const { effect, rules, schema } = after.tool;
+  if (effect.kind !== "command") return [];
+  const kept = rules.some((other) => alike(rule, other));
+  const pins = ({ tool }: Side): CommandRule[] => argvRules(tool).filter(({ test }) => test === "pin");
+  if (kept && alike([grammarOf(before), pins(before)], [effect.grammar, pins(after)])) return [];
+  if (rule.test === "pin" && !kept) {
+    const other = pins(after).flatMap((pin) => (pin.test === "pin" && pin.flag === rule.flag ? [pin.value] : []));
+    const lines = [...other, "example"].map((value) => [...sampleArguments(after.tool), `${rule.flag}=${value}`]);
+    // Even where no caller can give the flag, the program now runs without it.
+    return gapOf(rule, `other values of ${shown(rule.flag)}`, lines).map((gap) => ({ ...gap, certain: true }));
+  }
+  if (effect.free) return freeGaps(before, after, rule);
+  if (effect.inputs.length === 0)
+    return checkRule(rule, {}, before) === undefined ? [] : gapOf(rule, "no arguments", [[]]);
+  if (rule.test === "metacharacters") return metacharacterGaps(after, rule.inputs);
+  if (rule.test === "sealed" || rule.test === "allow-flag") return [];
+  // Typed inputs reach a guard only as the arguments that they become, so try what it refuses in each of them.
+  const gaps = isGuarding(rule) ? guardGaps(after, rule) : gapOf(rule, "other arguments", []);
+  if (gaps.length === 0 && alike(grammarOf(before), effect.grammar)) return [];
+  const texts = gaps.flatMap(({ candidates }) => candidates.flatMap(({ args }) => (Array.isArray(args) ? args : [])));
+  const values = [...texts.map((text) => String(text).replace(/^-[^=]*=/, "")), "true", "example"];
+  const candidates = propertiesOf(schema).flatMap(([name]) => values.map((text) => withText(schema, [name], text)));
+  return gapOf(rule, gaps[0]?.what ?? "other arguments", []).map((gap) => ({
+    ...gap,
+    candidates: [...candidates, {}],
+  }));
+}

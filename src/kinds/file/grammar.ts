@@ -1,0 +1,92 @@
+import { objectSchema, type Schema } from "../../base/schema/schema.ts";
+import { didYouMean, listed, quoted } from "../../base/text.ts";
+import type { Node } from "../../compile/node.ts";
+import { readFolder, readPathGlobs } from "../../compile/paths.ts";
+import { type Compiled, readGrant, type Wrap } from "../../compile/wrap.ts";
+import type { Tool, Trait } from "../../model/tool.ts";
+import { FILE_VERBS, type FileVerb, type Scope } from "./types.ts";
+
+type Verb = {
+  readonly does: string;
+  readonly access: Scope["access"];
+  readonly trait: Trait;
+  readonly inputs: Readonly<Record<string, Schema>>;
+  /** They are also what bare values fill at a terminal. */
+  readonly required: readonly string[];
+};
+
+const PATH: Schema = { type: "string" };
+const LINE: Schema = { type: "integer", minimum: 1 };
+const SWITCH: Schema = { type: "boolean" };
+const OFFSET: Schema = { type: "integer", minimum: 0, description: "How many to skip." };
+const WRITES = {
+  access: "write",
+  inputs: { path: PATH, content: { type: "string" } },
+  required: ["path", "content"],
+} as const;
+
+const VERBS: Readonly<Record<FileVerb, Verb>> = {
+  read: {
+    does: "Read a text file or an image",
+    access: "read",
+    trait: "reads",
+    inputs: { path: PATH, start_line: LINE, end_line: LINE },
+    required: ["path"],
+  },
+  list: {
+    does: "List a folder's files",
+    access: "browse",
+    trait: "reads",
+    inputs: { path: PATH, recursive: SWITCH, offset: OFFSET },
+    required: [],
+  },
+  search: {
+    does: "Find the lines that hold a text or an RE2 regex, in files",
+    access: "browse",
+    trait: "reads",
+    inputs: {
+      query: { type: "string", minLength: 1, maxLength: 1000 },
+      path: { ...PATH, description: "Only this folder or file." },
+      regex: SWITCH,
+      ignore_case: SWITCH,
+      offset: OFFSET,
+    },
+    required: ["query"],
+  },
+  write: { ...WRITES, does: "Write a whole text file, replacing any old one", trait: "destroys" },
+  create: { ...WRITES, does: "Create a text file that does not exist yet", trait: "changes" },
+};
+
+function readTool(wrap: Wrap, root: string, grant: Node): Tool[] {
+  const [word, resource = ""] = grant.texts(2, 2) ?? [];
+  if (word === undefined) return grant.markRead() ?? [];
+  const verb = FILE_VERBS.find((one) => one === word);
+  if (verb === undefined) {
+    const hint = didYouMean(word, FILE_VERBS, `use ${listed(FILE_VERBS, "or")}`);
+    return grant.reject("grant.form", `${quoted(word)} is not something that a file tool does`, hint) ?? [];
+  }
+  const paths = grant.children("path");
+  if (paths.length === 0) grant.need("path", 'path "docs/**"');
+  const { does, access, trait, inputs, required } = VERBS[verb];
+  const scope = { root, globs: readPathGlobs(paths), access };
+  const description = `${does}, under: ${scope.globs.map(({ text }) => text).join(", ")}`;
+  return [
+    {
+      ...readGrant(wrap, grant, { name: `${verb}_${resource}`, description, words: [resource, verb] }),
+      positionals: [...new Set([...required, "path"])],
+      schema: objectSchema(Object.entries(inputs), required),
+      rules: [{ ...scope, kind: "path", input: "path", at: (paths[0] ?? grant).at }],
+      trait,
+      effect: { kind: "file", verb, scope },
+    },
+  ];
+}
+
+/** Grants on the files below one root. */
+export function fileDialect(wrap: Wrap): Compiled {
+  const { node } = wrap;
+  const root = readFolder(wrap, node.child("root")) ?? node.file.folder;
+  if (!node.has("can"))
+    node.error("wrap.empty", "this wrap grants nothing", 'add a grant: can read doc { path "docs/**" }');
+  return { tools: node.children("can").flatMap((grant) => readTool(wrap, root, grant)) };
+}

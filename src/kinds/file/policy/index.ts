@@ -1,0 +1,52 @@
+import { basename } from "node:path";
+import { invalid, isRefusal, type Refusal } from "../../../base/failure.ts";
+import type { JsonObject } from "../../../base/json.ts";
+import { plainPath } from "../../../decide/paths.ts";
+import type { Kind } from "../../../model/kind.ts";
+import type { Reach } from "../../../model/reach.ts";
+import type { FileEffect, FileRequest, Scope } from "../types.ts";
+import { checkQuery } from "./query.ts";
+
+function plan({ verb, scope }: FileEffect, args: JsonObject): FileRequest | Refusal {
+  const path = plainPath(String(args.path ?? ""));
+  if (isRefusal(path)) return path;
+  const base = { kind: "file", scope, path } as const;
+  const offset = Number(args.offset ?? 0);
+  switch (verb) {
+    case "read": {
+      const startLine = Number(args.start_line ?? 1);
+      const endLine = args.end_line === undefined ? undefined : Number(args.end_line);
+      if (endLine === undefined || endLine >= startLine) return { ...base, verb, startLine, endLine };
+      return invalid("argument.bound", '"end_line" is before "start_line"', "swap them", { input: "end_line" });
+    }
+    case "list":
+      return { ...base, verb, recursive: args.recursive === true, offset };
+    case "search": {
+      const query = { text: String(args.query), regex: args.regex === true, ignoreCase: args.ignore_case === true };
+      return checkQuery(query) ?? { ...base, verb, query, offset };
+    }
+    default:
+      return { ...base, verb, content: String(args.content) };
+  }
+}
+
+function reach({ scope: { root, globs, access } }: { readonly scope: Scope }): Reach[] {
+  return [{ kind: "folder", root, globs: globs.map(({ text }) => text), writes: access === "write" }];
+}
+
+const DOES = {
+  read: "reads a file",
+  list: "lists files",
+  search: "searches files",
+  write: "writes or replaces a file",
+  create: "creates a new file",
+};
+
+export const fileKind: Kind<FileEffect, FileRequest> = {
+  plan,
+  reaches: reach,
+  touches: reach,
+  target: ({ verb, path }) => `${verb} ${path || "."}`,
+  show: ({ kind: _kind, scope: _scope, path, ...rest }) => ({ ...rest, path: path || "." }),
+  words: ({ verb, scope }) => `${DOES[verb]} in the folder ${basename(scope.root) || scope.root}`,
+};

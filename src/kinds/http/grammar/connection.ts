@@ -1,0 +1,79 @@
+import { parseBase } from "../../../base/url.ts";
+import { checkHeaderName, readAuth } from "../../../compile/auth.ts";
+import type { Node } from "../../../compile/node.ts";
+import type { Wrap } from "../../../compile/wrap.ts";
+import type { Template, Value } from "../../../model/value.ts";
+import { type Base, type Connection, NO_AUTH } from "../types.ts";
+
+/** A node that has either one argument or a `value` block. */
+function textOrValue({ values }: Wrap, node: Node): string | Value | undefined {
+  if (node.nodes.length === 0) return node.text();
+  if (node.args.length > 0)
+    return node.reject("value.both-forms", `${node.name} has both an argument and a block`, "keep one of them");
+  const value = values.of(node, false);
+  const [first] = value?.sources ?? [];
+  return first?.provider === "literal" && first.exec === undefined ? first.address : value;
+}
+
+function readBase(wrap: Wrap): Base | undefined {
+  const node = wrap.node.child("base-url");
+  if (node === undefined)
+    return wrap.node.warn(
+      "http.no-base-url",
+      "this wrap has no base-url, so its calls are blocked",
+      'add: base-url "api.example.com"',
+    );
+  const given = textOrValue(wrap, node);
+  if (typeof given !== "string") return given && { value: given };
+  const base = parseBase(given);
+  return typeof base === "string"
+    ? node.error("http.bad-base-url", `base-url ${base}`, 'write a host and an optional path: "api.example.com/v2"')
+    : base;
+}
+
+function readHeaders(wrap: Node): [string, Template][] {
+  const firsts = new Map<string, Node>();
+  return wrap.children("header").flatMap((node): [string, Template][] => {
+    const [name, text] = node.texts(2, 2) ?? [];
+    if (name === undefined || text === undefined || !checkHeaderName(node, name)) return [];
+    const first = firsts.get(name.toLowerCase());
+    firsts.set(name.toLowerCase(), node);
+    if (first !== undefined)
+      node.error("node.repeated", `the header ${name} is given twice`, "keep one of them", first.at);
+    else if (/^(authorization|content-type)$/i.test(name))
+      node.error("header.reserved", `remit sets the header ${name} itself`, "use `auth` for credentials");
+    else if (/[^\t\x20-\x7e\x80-\xff]/.test(text))
+      node.error(
+        "header.value",
+        `the value of ${name} holds a character that a header cannot`,
+        "remove line breaks and non-Latin text",
+      );
+    return [[name, [text]]];
+  });
+}
+
+/** What the inline and spec dialects share. An untrusted wrap needs no `auth`: its credential is the profile's. */
+export function readConnection(wrap: Wrap, needsAuth = true): Connection {
+  const { node, values } = wrap;
+  const base = readBase(wrap);
+  const given =
+    needsAuth && node.file.trusted
+      ? node.need("auth", 'auth bearer { value env "TOKEN" }, or: auth none')
+      : node.child("auth");
+  const auth = given === undefined ? NO_AUTH : readAuth(given, values);
+  const redirects = node.child("follow-redirects")?.choice(["same-origin"]) ?? "granted";
+  const proxyNode = node.child("http-proxy");
+  const through = proxyNode && textOrValue(wrap, proxyNode);
+  const proxy =
+    typeof through === "string" && proxyNode
+      ? values.from(proxyNode, "literal", through, through.includes("@"))
+      : through;
+  // `header` is applied after `auth`, and so wins.
+  return {
+    base,
+    headers: [...auth.headers, ...readHeaders(node)],
+    query: auth.query,
+    redirects,
+    proxy: typeof proxy === "string" ? undefined : proxy,
+  };
+}

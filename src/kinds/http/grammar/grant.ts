@@ -1,0 +1,50 @@
+import type { Node } from "../../../compile/node.ts";
+import { readExpression, type Wrap } from "../../../compile/wrap.ts";
+import type { Shaping, Trait } from "../../../model/tool.ts";
+import { readFields, schemaOf } from "./inline/fields.ts";
+import { flatOrBlock } from "./inline/query.ts";
+
+/** `fail-when` and `returns`, added to what `readGrant` read. All of these need a reply that is parsed. */
+export function readShaping({ sets }: Wrap, grant: Node, shaping: Shaping, raw: boolean): Shaping {
+  const failWhen = readExpression(grant.child("fail-when"));
+  const node = grant.child("returns");
+  const returns = node && schemaOf(flatOrBlock(node, () => readFields(node, { sets, rules: [], path: [] })));
+  for (const needy of raw ? grant.children("fail-when", "returns", "select") : []) {
+    needy.error(
+      "grant.conflict",
+      `${needy.name} needs a parsed reply, and this grant's is raw`,
+      "remove one of the two",
+    );
+  }
+  return { ...shaping, failWhen, returns };
+}
+
+/** Values are encoded, so there is no gate left for this to lift. It is read so that existing files load. */
+export function readAllowMetacharacters(holder: Node): void {
+  for (const node of holder.children("allow-metacharacters")) node.texts(1);
+}
+
+export const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"] as const;
+
+const VERBS: readonly (readonly [RegExp, string])[] = [
+  [/^(get|view|list|search|list-.+)$/, "GET"],
+  [/^(create|add|comment|pin|create-on-.+)$/, "POST"],
+  [/^(edit|close|reopen|archive|unarchive)$/, "PATCH"],
+  [/^set$/, "PUT"],
+  [/^(delete|remove)$/, "DELETE"],
+];
+
+/** The method that an inline grant's verb stands for, if the format knows the verb. */
+export function methodOf(verb: string): string | undefined {
+  return VERBS.find(([pattern]) => pattern.test(verb))?.[1];
+}
+
+export function traitOf(verb: string, method: string): Trait {
+  if (method === "DELETE" || verb === "delete") return "destroys";
+  return method === "GET" || method === "HEAD" ? "reads" : "changes";
+}
+
+/** The description of a grant that gives none: `List issue.` */
+export function sentence(verb: string, resource: string): string {
+  return `${verb.charAt(0).toUpperCase()}${verb.slice(1)} ${resource}.`.replace(/[_-]/g, " ");
+}

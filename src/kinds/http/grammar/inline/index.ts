@@ -1,0 +1,97 @@
+import { quoted } from "../../../../base/text.ts";
+import type { Node } from "../../../../compile/node.ts";
+import { type Compiled, readGrant, type Wrap } from "../../../../compile/wrap.ts";
+import type { SetRule } from "../../../../decide/sets.ts";
+import type { Tool } from "../../../../model/tool.ts";
+import type { Connection, HttpEffect, Parameter } from "../../types.ts";
+import { readConnection } from "../connection.ts";
+import { METHODS, methodOf, readAllowMetacharacters, readShaping, sentence, traitOf } from "../grant.ts";
+import { readPathTemplate } from "../path.ts";
+import { checkFixed, wireNamesOf } from "../restricted.ts";
+import { readBody } from "./body.ts";
+import { distinct, type Field, schemaOf } from "./fields.ts";
+import { readQuery } from "./query.ts";
+
+function readMethod(grant: Node, verb: string): string {
+  const stated = grant
+    .child("method")
+    ?.parsed((text) => METHODS.find((one) => one === text.toUpperCase()), `one of ${METHODS.join(", ")}`);
+  const method = stated ?? methodOf(verb);
+  if (method === undefined && !grant.has("method"))
+    grant.warn(
+      "grant.unknown-verb",
+      `the verb ${quoted(verb)} names no method, so this sends a POST`,
+      'say which is meant: method "POST"',
+    );
+  return method ?? "POST";
+}
+
+function readTool(wrap: Wrap, connection: Connection, grant: Node): Tool[] {
+  const [verb = "", resource = ""] = grant.texts(2, 2) ?? [];
+  const base = readGrant(wrap, grant, {
+    name: `${verb}_${resource}`,
+    description: sentence(verb, resource),
+    words: [resource, verb],
+  });
+  const method = readMethod(grant, verb || "get");
+  const pathNode = grant.has("sql") ? undefined : grant.need("path", 'path "/things/{id}"');
+  const pathText = pathNode?.text();
+  const template = pathNode && pathText !== undefined ? readPathTemplate(pathNode, pathText) : undefined;
+  const { path = "/", fixedQuery = "", names = [] } = template ?? {};
+
+  const rules: SetRule[] = [];
+  const place = { sets: wrap.sets, rules, path: [] };
+  const query = readQuery(grant, place, [
+    ...connection.query.map(([name]) => name),
+    ...new URLSearchParams(fixedQuery).keys(),
+  ]);
+  const body = readBody(grant, place);
+  const raw = grant.child("raw-response") !== undefined;
+  const shaping = readShaping(wrap, grant, base.shaping, raw);
+  readAllowMetacharacters(grant);
+  if (verb === "") return [];
+
+  const inPath = names.map(
+    (name): Field => ({ name, schema: { type: "string" }, required: true, node: pathNode ?? grant }),
+  );
+  const parameters = [...names.map((name): Parameter => ({ input: name, in: "path", name })), ...query.parameters];
+  const bound = wrap.restrictions.sets.flatMap((set) => set.names.map((name) => name.toLowerCase()));
+  const restricted = bound.length === 0 ? undefined : bound;
+  const effect: HttpEffect = {
+    restricted,
+    ...connection,
+    kind: "http",
+    method,
+    path,
+    fixedQuery,
+    parameters,
+    body: body.template,
+    raw,
+  };
+  checkFixed(grant, effect, wrap.restrictions);
+  const sent = [
+    ...parameters,
+    ...(body.template?.fields ?? []).map(({ input, name }) => ({ input: input.join("."), name })),
+  ];
+  return [
+    {
+      ...base,
+      positionals: names,
+      schema: schemaOf(distinct([...inPath, ...query.fields, ...body.fields])),
+      wireNames: wireNamesOf(sent, wrap.restrictions.sets),
+      rules: [...rules, ...query.rules],
+      trait: traitOf(verb, method),
+      effect,
+      shaping,
+    },
+  ];
+}
+
+/** Grants that spell out their own requests. */
+export function inlineDialect(wrap: Wrap): Compiled {
+  const connection = readConnection(wrap);
+  readAllowMetacharacters(wrap.node);
+  if (!wrap.node.has("can"))
+    wrap.node.error("wrap.empty", "this wrap grants nothing", 'add a grant: can get thing { path "/things/{id}" }');
+  return { tools: wrap.node.children("can").flatMap((grant) => readTool(wrap, connection, grant)) };
+}

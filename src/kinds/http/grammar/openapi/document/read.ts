@@ -1,0 +1,177 @@
+import { dirname, join, relative, resolve } from "node:path";
+import { isObject, type Json, type JsonObject, own } from "../../../../../base/json.ts";
+import { DOCUMENT_BYTES, showSize } from "../../../../../base/limits.ts";
+import { quoted } from "../../../../../base/text.ts";
+import { decode } from "../../../../../base/url.ts";
+import { isWithin } from "../../../../../decide/ceiling.ts";
+import { readYaml, type YamlFault } from "../../../../../system/yaml.ts";
+
+const BOUNDS = { bytes: DOCUMENT_BYTES, nodes: 8_000_000, aliases: 100_000, depth: 128, nativeJson: true };
+const MAX_FILES = 4096;
+const MAX_HOPS = 32;
+
+export type DocumentFault = {
+  readonly ok: false;
+  readonly code: string;
+  readonly says: string;
+  readonly hint: string;
+  readonly line: number;
+  readonly column: number;
+};
+
+/** A value, and the file that it lies in: relative to the document's folder, and `""` for the document itself. */
+export type Located = { readonly value: Json; readonly file: string };
+/** What a `$ref` names. */
+export type Target = { readonly file: string; readonly tokens: readonly string[] };
+
+/** How a document reads the files beside it. Paths are absolute. */
+export type Files = { read(path: string): Promise<Uint8Array | string>; real(path: string): string };
+
+const faultOf = (code: string, says: string, hint: string, { line = 1, column = 1 } = {}): DocumentFault => ({
+  ok: false,
+  code,
+  says,
+  hint,
+  line,
+  column,
+});
+
+/** What is often saved in a document's place, by how it begins. */
+const MISTAKES: readonly (readonly [start: RegExp, says: string, hint: string])[] = [
+  [/^\s*$/, "is empty", "save the document again"],
+  [/^\s*```/, "begins with a Markdown fence", "remove the first and the last line"],
+  [/^\s*<(!doctype|html|\?xml)/i, "is a web page or XML", "save the JSON or YAML that it describes"],
+  [/^version https:\/\/git-lfs/, "is a Git LFS pointer", "run `git lfs pull`"],
+];
+
+function mistakeIn(bytes: Uint8Array): DocumentFault | undefined {
+  const start = new TextDecoder().decode(bytes.subarray(0, 4096));
+  const found = MISTAKES.find(([pattern]) => pattern.test(start));
+  return found && faultOf("document.syntax", found[1], found[2]);
+}
+
+function explain(found: YamlFault, bytes: Uint8Array): DocumentFault {
+  const { fault, reason, line } = found;
+  if (fault === "too-large")
+    return faultOf("document.too-large", `is larger than ${showSize(DOCUMENT_BYTES)}`, "make it smaller");
+  if (fault === "encoding") return faultOf("document.encoding", "is not UTF-8 text", "save it as UTF-8");
+  if (fault === "expansion")
+    return faultOf("document.expansion", `expands too far: ${reason}`, "flatten it, or use $ref for aliases", found);
+  const near = new TextDecoder().decode(bytes).split("\n", line).slice(-2);
+  const hasOddSpace = near.some((text) => /^ *\u00a0|:\u00a0/.test(text));
+  const hint = hasOddSpace ? "replace the no-break space on this line or the one before" : "mend it at this place";
+  return faultOf("document.syntax", `is not valid JSON or YAML: ${quoted(reason)}`, hint, found);
+}
+
+/** JSON or YAML, gzipped or not. `size` is what it took unpacked. */
+async function parse(
+  bytes: Uint8Array,
+  room: number,
+): Promise<{ readonly ok: true; readonly value: Json; readonly size: number } | DocumentFault> {
+  let plain = bytes;
+  if (bytes[0] === 0x1f && bytes[1] === 0x8b) {
+    try {
+      plain = (await import("node:zlib")).gunzipSync(bytes, { maxOutputLength: Math.max(room, 1) });
+    } catch (error) {
+      if (!(error instanceof RangeError))
+        return faultOf("document.syntax", "is damaged gzip", "fetch or pack it again");
+      return faultOf("document.too-large", `unpacks to more than ${showSize(DOCUMENT_BYTES)}`, "make it smaller");
+    }
+  }
+  const mistake = mistakeIn(plain);
+  if (mistake !== undefined) return mistake;
+  const read = await readYaml(plain, { ...BOUNDS, bytes: room });
+  return read.ok ? { ok: true, value: read.value, size: plain.length } : explain(read, plain);
+}
+
+/** An API document, and the files in its folder that it refers to. Those are read only when they are needed. */
+export class ApiDocument {
+  readonly ok = true;
+  readonly root: JsonObject;
+  /** Swagger 2.0, and not OpenAPI 3. */
+  readonly swagger: boolean;
+  readonly #path: string;
+  readonly #files: Files;
+  readonly #others = new Map<string, Located | string>();
+  #room: number;
+
+  private constructor(root: JsonObject, path: string, files: Files, room: number) {
+    this.root = root;
+    this.swagger = root.openapi === undefined;
+    this.#path = path;
+    this.#files = files;
+    this.#room = room;
+  }
+
+  static async open(bytes: Uint8Array, path: string, files: Files): Promise<ApiDocument | DocumentFault> {
+    const read = await parse(bytes, DOCUMENT_BYTES);
+    if (!read.ok) return read;
+    const { value, size } = read;
+    const version = own(value, "openapi") ?? own(value, "swagger");
+    if (!isObject(value) || typeof version === "object" || !/^(2(\.0)?|3(\.[01](\..*)?)?)$/.test(String(version)))
+      return faultOf(
+        "document.version",
+        "is not Swagger 2.0, or OpenAPI 3.0 or 3.1",
+        typeof version === "string"
+          ? `it says ${quoted(version)}; convert it`
+          : "its top level needs `swagger: 2.0` or `openapi: 3.x`",
+      );
+    return new ApiDocument(value, path, files, DOCUMENT_BYTES - size);
+  }
+
+  /** Reads a `$ref` that stands in `file`, or says why it may not be followed. */
+  target(reference: string, file: string): Target | string {
+    const refuse = (why: string): string => `the reference ${quoted(reference)} ${why}`;
+    const [address = "", ...fragment] = reference.split("#");
+    if (/^([a-z][a-z\d+.-]*:|[/\\])/i.test(address))
+      return refuse("is a URL or an absolute path, which remit never follows");
+    const [name, pointer] = [decode(address) ?? address, decode(fragment.join("#")) ?? fragment.join("#")];
+    if (pointer !== "" && !pointer.startsWith("/")) return refuse("is not a JSON pointer");
+    const tokens = pointer
+      .split("/")
+      .slice(1)
+      .map((token) => token.replaceAll("~1", "/").replaceAll("~0", "~"));
+    if (name === "") return { file, tokens };
+    const folder = dirname(this.#path);
+    const path = resolve(folder, dirname(file), name);
+    if (name.includes("\0") || !isWithin(folder, path) || !isWithin(this.#files.real(folder), this.#files.real(path)))
+      return refuse("leads outside the document's folder");
+    return { file: path === this.#path ? "" : relative(folder, path).replaceAll("\\", "/"), tokens };
+  }
+
+  /** What lies at a target, or why nothing does. */
+  async at({ file, tokens }: Target): Promise<Located | string> {
+    const whole = file === "" ? { value: this.root } : (this.#others.get(file) ?? (await this.#load(file)));
+    if (typeof whole === "string") return whole;
+    const step = (from: Json | undefined, token: string): Json | undefined =>
+      Array.isArray(from) ? (/^\d+$/.test(token) ? from[Number(token)] : undefined) : own(from, token);
+    const value = tokens.reduce(step, whole.value);
+    return value === undefined
+      ? `the reference ${quoted(`${file}#/${tokens.join("/")}`)} leads nowhere`
+      : { value, file };
+  }
+
+  /** Follows a value that may be a `$ref`, to the end. */
+  async follow(start: Located): Promise<Located | string> {
+    let found: Located | string = start;
+    for (let hops = 0; typeof found !== "string"; hops++) {
+      const reference = own(found.value, "$ref");
+      if (typeof reference !== "string") break;
+      if (hops === MAX_HOPS) return `the reference ${quoted(reference)} goes round in a circle`;
+      const target = this.target(reference, found.file);
+      found = typeof target === "string" ? target : await this.at(target);
+    }
+    return found;
+  }
+
+  async #load(file: string): Promise<Located | string> {
+    if (this.#others.size === MAX_FILES) return `the document refers to more than ${MAX_FILES} files`;
+    const bytes = await this.#files.read(join(dirname(this.#path), file));
+    const read = typeof bytes === "string" ? undefined : await parse(bytes, this.#room);
+    if (read?.ok) this.#room -= read.size;
+    const why = read === undefined ? "cannot be read" : read.ok ? "" : `${read.says} (line ${read.line})`;
+    const found = read?.ok ? { value: read.value, file } : `the file ${quoted(file)} ${why}`;
+    this.#others.set(file, found);
+    return found;
+  }
+}

@@ -1,0 +1,171 @@
+import { resolve } from "node:path";
+import { entries, type Json, type JsonObject } from "../../../../../base/json.ts";
+import { objectSchema, type Schema } from "../../../../../base/schema/schema.ts";
+import { quoted } from "../../../../../base/text.ts";
+import { readData } from "../../../../../compile/data.ts";
+import type { Node } from "../../../../../compile/node.ts";
+import { applyRestrictions, readGlobs, readRestrictions } from "../../../../../compile/restrict.ts";
+import { readGrant, type Wrap } from "../../../../../compile/wrap.ts";
+import type { Tool } from "../../../../../model/tool.ts";
+import type { Scope } from "../../../../file/types.ts";
+import type { BodyTemplate, Connection, HttpEffect, Parameter } from "../../../types.ts";
+import { readAllowMetacharacters, readShaping, sentence, traitOf } from "../../grant.ts";
+import { type PathFault, type PathTemplate, parsePathTemplate } from "../../path.ts";
+import { checkFixed, wireNamesOf } from "../../restricted.ts";
+import type { Operation } from "../document/operation.ts";
+import { addressOf } from "../document/outline.ts";
+import { schemaPatternFault, textOf, UNSUPPORTED } from "../schema/keywords.ts";
+import { shownOf } from "../schema/shown.ts";
+import { Strict } from "../schema/strict.ts";
+import { type Input, nameInputs, offeredBody, offeredParameters } from "./inputs.ts";
+import { narrow, readFieldSets, warnIfUnfit } from "./narrow.ts";
+import type { Granted } from "./select.ts";
+
+/** What the grants of one wrap share. */
+export type Api = { readonly wrap: Wrap; readonly connection: Connection; readonly schemas: ReadonlyMap<string, Json> };
+
+/** `upload GLOB…`, below the wrap's `root`. */
+function readFiles({ node: wrap, loader }: Wrap, grant: Node): Scope | undefined {
+  const nodes = grant.children("upload");
+  if (nodes.length === 0) return undefined;
+  const globs = nodes.flatMap((node) => readGlobs(node, node.texts(1) ?? [], "file"));
+  const root = wrap.need("root", 'root "."');
+  const text = root?.text();
+  return root && text !== undefined
+    ? { root: loader.sources.real(resolve(root.file.folder, text)), globs, access: "read" }
+    : undefined;
+}
+
+/** `body key=value…`: exactly this is sent, and the body has no inputs. */
+function readFixedBody(grant: Node): JsonObject | undefined {
+  const nodes = grant.children("body");
+  const fixed: Record<string, Json> = {};
+  for (const node of nodes) readData(node, fixed);
+  return nodes.length === 0 ? undefined : fixed;
+}
+
+/** A named grant that cannot be served is an error. What a wildcard stood for is left out, and said so. */
+function cannotServe({ node, wild, operation }: Granted, why: string, hint: string): Tool[] {
+  const which = quoted(operation.id ?? addressOf(operation));
+  if (wild)
+    node.warn("operation.unsupported", `${which} is left out: ${why}`, "to serve it, give it a grant of its own");
+  else node.error("operation.unsupported", `${which} cannot be served: ${why}`, hint);
+  node.markRead();
+  return [];
+}
+
+function faultIn({ input, schema }: Input, strict: Strict): string | undefined {
+  const faults = strict.inside(schema).all.map((inner) => textOf(inner[UNSUPPORTED]) ?? schemaPatternFault(inner));
+  const fault = faults.find((one) => one !== undefined);
+  return fault && `in ${quoted(input)}, ${fault}`;
+}
+
+function bodyOf(
+  inputs: readonly Input[],
+  template: Partial<BodyTemplate> | undefined,
+  given: JsonObject | undefined,
+): BodyTemplate | undefined {
+  if (template === undefined && given === undefined) return undefined;
+  const fields = inputs.filter((one) => one.in === "body");
+  const pinned = Object.fromEntries(entries(Object.fromEntries(fields.map((one) => [one.name, one.pinned]))));
+  const whole = inputs.find((one) => one.in === "whole")?.input;
+  const isFieldwise = ["json", "form", "multipart"].includes(template?.encoding ?? "");
+  if (whole === undefined && given === undefined && !isFieldwise) return undefined;
+  return {
+    ...(given === undefined || isFieldwise ? template : {}),
+    ...(given !== undefined && { required: true }),
+    fields: fields.map(({ input, name, style, explode, upload, type }) => ({
+      input: [input],
+      name,
+      style,
+      explode,
+      upload,
+      type,
+    })),
+    fixed: given ?? pinned,
+    whole,
+  };
+}
+
+/** Only the author's own `{+name}` lets a value span segments. A fragment only tells apart operations of one path. */
+function templateOf({ op, operation }: Granted): PathTemplate | PathFault {
+  const path = typeof op === "object" ? op.path : operation.path.replaceAll("{+", "{");
+  return parsePathTemplate(path.replace(/#.*/s, ""));
+}
+
+function parametersOf(inputs: readonly Input[]): Parameter[] {
+  return inputs.flatMap(({ in: place, input, name, style, explode, pinned }) =>
+    place === "body" || place === "whole" ? [] : [{ in: place, input, name, style, explode, pinned }],
+  );
+}
+
+/** All that a tool says of its inputs. */
+function describeInputs(inputs: readonly Input[], strict: Strict): Pick<Tool, "positionals" | "schema" | "shown"> {
+  const required = inputs.filter((one) => one.required).map(({ input }) => input);
+  const root = objectSchema(
+    inputs.map(({ input, schema }): [string, Schema] => [input, schema]),
+    required,
+  );
+  return {
+    positionals: inputs.filter((one) => one.in === "path").map(({ input }) => input),
+    schema: Object.fromEntries(entries({ ...root, $defs: strict.inside(root).$defs })),
+    shown: shownOf(root, strict.resolve),
+  };
+}
+
+/** One granted operation as a tool; nothing, if it cannot be served. */
+export function toolOf({ wrap, connection, schemas }: Api, granted: Granted, operation: Operation): Tool[] {
+  const { node: grant, verb, resource } = granted;
+  const { method } = granted.operation;
+  const description = operation.summary ?? sentence(verb, resource);
+  const base = readGrant(wrap, grant, { name: granted.name, description, words: [resource, verb] });
+  const own = readRestrictions(grant, wrap.sets);
+  const sets = [...wrap.restrictions.sets, ...own.sets];
+  const names = sets.flatMap((one) => one.names);
+  const restricted = [...new Set(names.map((name) => name.toLowerCase()))];
+  const [files, fixedBody] = [readFiles(wrap, grant), readFixedBody(grant)];
+  // The format lets any grant have a message, although only a denial's is shown.
+  grant.child("message")?.text();
+  readAllowMetacharacters(grant);
+
+  const template = templateOf(granted);
+  if ("why" in template) return cannotServe(granted, template.why, "mend the document");
+  if (operation[UNSUPPORTED] !== undefined) return cannotServe(granted, operation[UNSUPPORTED], "mend the document");
+  const strict = new Strict(schemas);
+  const body = offeredBody(operation, strict, files);
+  const inBody = fixedBody === undefined ? (body?.offered ?? []) : [];
+  warnIfUnfit(grant, fixedBody ?? {}, body?.offered ?? [], strict);
+  const offered = nameInputs([...offeredParameters(operation, template, connection, strict), ...inBody]);
+  const sent = narrow(grant, offered, restricted, strict);
+  const inputs = sent.filter(({ pinned }) => pinned === undefined);
+  const rules = readFieldSets(grant, inputs, wrap.sets);
+  const fault = inputs.map((one) => faultIn(one, strict)).find(Boolean);
+  if (fault !== undefined) return cannotServe(granted, fault, "leave that input out with `only`, or mend the document");
+  const uploads = inputs.some(({ upload }) => upload);
+  if (files !== undefined && !uploads && !granted.wild)
+    grant.error("upload.unused", "this grant says upload, and its operation takes no file", "remove the upload");
+
+  const effect: HttpEffect = {
+    ...connection,
+    kind: "http",
+    method,
+    path: template.path,
+    fixedQuery: template.fixedQuery,
+    parameters: parametersOf(sent),
+    body: bodyOf(sent, body && { ...body.template, files: uploads ? files : undefined }, fixedBody),
+    restricted: restricted.length === 0 ? undefined : restricted,
+    raw: grant.child("raw-response") !== undefined || operation["x-remit-raw"] === true,
+  };
+  checkFixed(grant, effect, { sets, matches: [...wrap.restrictions.matches, ...own.matches] });
+  const shaping = readShaping(wrap, grant, base.shaping, effect.raw);
+  const tool = {
+    ...base,
+    ...describeInputs(inputs, strict),
+    wireNames: wireNamesOf(inputs, sets),
+    rules,
+    trait: traitOf(verb, method),
+    effect,
+    shaping,
+  };
+  return applyRestrictions(own, [tool]);
+}

@@ -1,0 +1,68 @@
+import { globMatches } from "../../../base/glob.ts";
+import { entries, isList, type Json } from "../../../base/json.ts";
+import { valuesAt } from "../../../base/schema/schema.ts";
+import { quoted } from "../../../base/text.ts";
+import type { Node } from "../../../compile/node.ts";
+import type { Restrictions } from "../../../compile/restrict.ts";
+import { spellsOneOf } from "../../../decide/restricted-names.ts";
+import { checkSet, type SetRule } from "../../../decide/sets.ts";
+import type { Tool } from "../../../model/tool.ts";
+import { textOf } from "../policy/style.ts";
+import type { HttpEffect } from "../types.ts";
+
+/** A server may read `Owner` or `owner[]` as `owner`, so a restriction of that name binds those too. */
+export function wireNamesOf(
+  sent: readonly { readonly input: string; readonly name: string }[],
+  sets: Restrictions["sets"],
+): Tool["wireNames"] {
+  const restricted = sets.flatMap(({ names }) => names);
+  const wireName = (name: string): string =>
+    restricted.includes(name) ? name : (restricted.find((one) => spellsOneOf(name, [one.toLowerCase()])) ?? name);
+  return Object.fromEntries(
+    sent.flatMap(({ input, name }) => (wireName(name) === input ? [] : [[input, wireName(name)]])),
+  );
+}
+
+/** Every value that lies under a key of this name, at any depth. */
+function fixedUnder(value: Json, name: string): Json[] {
+  if (isList(value)) return value.flatMap((item) => fixedUnder(item, name));
+  return entries(value).flatMap(([key, item]) =>
+    spellsOneOf(key, [name.toLowerCase()]) ? [item] : fixedUnder(item, name),
+  );
+}
+
+/** What a grant fixes is no input, so no rule will meet it: it is held to the restrictions here, once. */
+export function checkFixed(
+  grant: Node,
+  { parameters, body, fixedQuery }: HttpEffect,
+  { sets, matches }: Restrictions,
+): void {
+  const pinned = parameters.filter((one) => one.pinned !== undefined);
+  const fixed = [
+    body?.fixed ?? {},
+    ...pinned.map((one) => ({ [one.name]: one.pinned })),
+    ...[...new URLSearchParams(fixedQuery)].map(([name, value]) => ({ [name]: value })),
+  ];
+  const refuse = (name: string, node: Node, hint: string): undefined =>
+    grant.error(
+      "restrict.fixed-value",
+      `this grant fixes ${quoted(name)} to a value that a restriction does not allow`,
+      hint,
+      node.at,
+    );
+  for (const { names, separators, set, at, node } of sets) {
+    const values = names.map((name) => fixedUnder(fixed, name));
+    const [name] = names.filter((_, index) => values[index]?.length);
+    if (name === undefined) continue;
+    const rule: SetRule = { kind: "set", inputs: names.map((_, index) => [String(index)]), separators, set, at };
+    if (values.some((found) => found.length === 0 || found.some((one) => valuesAt(one, []).length === 0)))
+      refuse(name, node, "fix every input of the restriction, or none of them");
+    else if (checkSet(rule, Object.fromEntries(values.entries())) !== undefined)
+      refuse(name, node, `use a member of ${set.name}`);
+  }
+  for (const { name, globs, node } of matches) {
+    const values = pinned.flatMap((one) => (one.in === "path" && one.name === name ? valuesAt(one.pinned, []) : []));
+    if (!values.every((value) => globs.some((glob) => globMatches(glob, textOf(value)))))
+      refuse(name, node, "use a value that matches");
+  }
+}

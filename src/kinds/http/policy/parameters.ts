@@ -1,0 +1,106 @@
+import { denied, invalid, isRefusal, type Refusal } from "../../../base/failure.ts";
+import { isObject, type Json, type JsonObject, own } from "../../../base/json.ts";
+import { quoted } from "../../../base/text.ts";
+import { encode, PLACEHOLDER } from "../../../base/url.ts";
+import type { Template } from "../../../model/value.ts";
+import type { Auth, HttpEffect, Named, Parameter } from "../types.ts";
+import { headerText, joinPairs, type Pair, pairsOf, pathText } from "./style.ts";
+
+/** With these, many servers let a query change a request's method or its user. */
+export const OVERRIDING_QUERY = /^(_method|sudo|x-http-method(-override)?|\$?_?http_?method)$/i;
+
+function given(parameter: Parameter, args: JsonObject): Json | undefined {
+  return parameter.pinned === undefined ? own(args, parameter.input) : parameter.pinned;
+}
+
+export function fillPath({ path, parameters }: HttpEffect, args: JsonObject): string | Refusal {
+  let refusal: Refusal | undefined;
+  const filled = path.replace(PLACEHOLDER, (_whole, plus: string, name: string) => {
+    const parameter = parameters.find((one) => one.in === "path" && one.name === name);
+    const text = pathText(
+      parameter ?? { input: name, in: "path", name },
+      (parameter && given(parameter, args)) ?? "",
+      plus === "+",
+    );
+    if (!isRefusal(text)) return text;
+    refusal ??= text;
+    return "";
+  });
+  // Two harmless values, or a value and the template, can still add up to a dot segment.
+  if (refusal === undefined && /\/\.\.?(\/|$)/.test(filled)) {
+    return denied("value.unsafe-path", 'the path would have "." or ".." as a segment', "use other path values");
+  }
+  return refusal ?? filled;
+}
+
+/** The name that a server files a key under: it may ignore case, and read `a[b]` as a part of `a`. */
+export const stemOf = (name: string): string => name.replace(/(?!^)\[.*/s, "").toLowerCase();
+
+export function nameTaken(input: string, name: string): Refusal {
+  const message = `${quoted(input)} would send ${quoted(name)}, which is not its to set`;
+  return denied("value.name-taken", message, "leave that key out", { input });
+}
+
+/** The pairs of the query or the cookies. No input may send a name that is remit's own, or another input's. */
+function pairsIn(
+  place: "query" | "cookie",
+  { parameters }: HttpEffect,
+  args: JsonObject,
+  fixed: readonly string[],
+): Pair[] | Refusal {
+  const pairs: Pair[] = [];
+  for (const parameter of parameters) {
+    const value = parameter.in === place ? given(parameter, args) : undefined;
+    if (value === undefined) continue;
+    const more = pairsOf(parameter.name, value, parameter, place === "cookie" ? encode : undefined);
+    // An exploded object's keys become names, and the caller may be the one who chose them.
+    const strays = (name: string): boolean =>
+      stemOf(name) !== stemOf(parameter.name) &&
+      (OVERRIDING_QUERY.test(name) ||
+        [...fixed, ...parameters.filter((one) => one.in === place).map((one) => one.name)]
+          .map(stemOf)
+          .includes(stemOf(name)));
+    for (const pair of more) {
+      if (fixed.includes(pair[0]) || (isObject(value) && strays(pair[0]))) return nameTaken(parameter.input, pair[0]);
+      pairs.push(pair);
+    }
+  }
+  return pairs;
+}
+
+export function fillQuery(effect: HttpEffect, args: JsonObject, auth: Auth): string | Refusal {
+  const { fixedQuery } = effect;
+  const spelt = fixedQuery === "" ? [] : new URLSearchParams(fixedQuery).keys();
+  const pairs = pairsIn("query", effect, args, [...auth.query.map(([name]) => name), ...spelt]);
+  if (isRefusal(pairs)) return pairs;
+  // The members of a deep object keep their order, as some servers pair them up by it.
+  const sorted = pairs
+    .map((pair) => ({ pair, key: pair[0].split("[", 1)[0] ?? "" }))
+    .sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0));
+  const search = joinPairs(sorted.map(({ pair }) => pair));
+  return fixedQuery !== "" && search !== "" ? `${fixedQuery}&${search}` : fixedQuery + search;
+}
+
+/** Header and cookie inputs, and after them what remit itself sends, which therefore wins. */
+export function fillHeaders(effect: HttpEffect, args: JsonObject, auth: Auth): Named<Template> | Refusal {
+  const headers: (readonly [string, Template])[] = [];
+  for (const parameter of effect.parameters) {
+    const value = parameter.in === "header" ? given(parameter, args) : undefined;
+    if (value === undefined || value === null) continue;
+    const text = headerText(parameter, value);
+    if (/[^\x20-\x7e]|^ | $/.test(text)) {
+      const message = `${quoted(parameter.input)} is sent as a header, which cannot hold it`;
+      return invalid("argument.header", message, "use printable ASCII, with no space at either end", {
+        input: parameter.input,
+      });
+    }
+    headers.push([parameter.name, [text]]);
+  }
+  const jar = auth.headers.findLast(([name]) => name.toLowerCase() === "cookie")?.[1] ?? [];
+  const inJar = jar.flatMap((part) => (typeof part === "string" ? (part.match(/[^\s;=]+(?==)/g) ?? []) : []));
+  const cookies = pairsIn("cookie", effect, args, inJar);
+  if (isRefusal(cookies)) return cookies;
+  if (cookies.length === 0) return [...headers, ...auth.headers];
+  const text = cookies.map(([name, encoded]) => `${encode(name)}=${encoded}`).join("; ");
+  return [...headers, ...auth.headers, ["Cookie", jar.length === 0 ? [text] : [...jar, `; ${text}`]]];
+}

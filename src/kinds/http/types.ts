@@ -1,0 +1,120 @@
+import type { Json, JsonObject } from "../../base/json.ts";
+import type { InputPath } from "../../base/schema/schema.ts";
+import type { Template, Value } from "../../model/value.ts";
+import type { Scope } from "../file/types.ts";
+
+export type Named<T> = readonly (readonly [name: string, value: T])[];
+
+/** What an auth scheme, or a wrap's `header` nodes, add to every request. */
+export type Auth = { readonly headers: Named<Template>; readonly query: Named<Value> };
+export const NO_AUTH: Auth = { headers: [], query: [] };
+
+/** `base-url`: written down, or a value that is read at call time. */
+export type Base = { readonly origin: string; readonly path: string } | { readonly value: Value };
+
+/**
+ * How a value is spelt. Two are the inline dialect's: `reserved` lets a path value span segments, and `brackets` sends
+ * a list as `name[]=v`. `json` is for a parameter that has `content`. The rest are OpenAPI's own.
+ */
+export type Style =
+  | "reserved"
+  | "brackets"
+  | "json"
+  | "simple"
+  | "label"
+  | "matrix"
+  | "form"
+  | "spaceDelimited"
+  | "pipeDelimited"
+  | "tabDelimited"
+  | "deepObject";
+
+/** Without a `style`, a path or header value is `simple`, and any other is `form`, exploded. */
+export type Spelling = { readonly style?: Style; readonly explode?: boolean };
+
+/** Where one input goes in the request. */
+export type Parameter = Spelling & {
+  readonly input: string;
+  readonly in: "path" | "query" | "header" | "cookie";
+  readonly name: string;
+  /** `pin`: this value is always sent, and `input` is no input of the tool. */
+  readonly pinned?: Json;
+};
+
+/** An input, and the top-level key of the body that it is sent as. */
+export type BodyField = Spelling & {
+  readonly input: InputPath;
+  readonly name: string;
+  /** In a multipart body: the input is an upload, or a list of them. */
+  readonly upload?: boolean;
+  /** In a multipart body: the type of the part. */
+  readonly type?: string;
+};
+
+export type BodyTemplate = {
+  readonly fields: readonly BodyField[];
+  /** `set`: these win over inputs. */
+  readonly fixed: JsonObject;
+  /** The default is `json`. Under `text` the `whole` input is a string, and under `upload` an upload. */
+  readonly encoding?: "json" | "form" | "multipart" | "text" | "upload";
+  /** The Content-Type, where it is not `application/json`. */
+  readonly type?: string;
+  /** The input that is the body itself, where that is no plain object. */
+  readonly whole?: string;
+  /** A body is sent even when there is nothing in it. */
+  readonly required?: boolean;
+  /** `upload`: the files that an upload may name instead of bringing its content. */
+  readonly files?: Scope;
+};
+
+/** A file of a granted root, which is read only when the request is sent. */
+export type FileContent = { readonly scope: Scope; readonly path: string };
+export type Content = { readonly text: string } | { readonly base64: string } | { readonly file: FileContent };
+export type Part = {
+  readonly name: string;
+  readonly filename?: string;
+  readonly type?: string;
+  readonly content: Content;
+};
+
+export type RequestBody =
+  | { readonly type: string; readonly content: Content }
+  | { readonly type: "multipart/form-data"; readonly parts: readonly Part[] };
+
+/** What a wrap says about reaching its API, and every grant in it shares. */
+export type Connection = Auth & {
+  /** Absent in a file with no `base-url`, which loads and blocks its calls. */
+  readonly base: Base | undefined;
+  readonly redirects: "granted" | "same-origin";
+  /** An HTTP proxy, by explicit opt-in only. */
+  readonly proxy?: Value;
+};
+
+export type HttpEffect = Connection & {
+  readonly kind: "http";
+  readonly method: string;
+  /** With `{name}` and `{+name}`; the rest is encoded already. */
+  readonly path: string;
+  /** A query that the grant's `path` spelt out, encoded. */
+  readonly fixedQuery: string;
+  readonly parameters: readonly Parameter[];
+  readonly body?: BodyTemplate;
+  /** Names that a `restrict … in` holds, in lower case. A key of such a name is refused wherever no rule checks it. */
+  readonly restricted?: readonly string[];
+  /** `raw-response`: the reply is not parsed. */
+  readonly raw: boolean;
+};
+
+export type HttpRequest = Auth & {
+  readonly kind: "http";
+  readonly method: string;
+  readonly base: Base;
+  /** Encoded, and below the base's path unless `rooted`. */
+  readonly path: string;
+  readonly rooted?: boolean;
+  /** Encoded. The values in `query` are added to it when they are read. */
+  readonly search: string;
+  readonly body?: RequestBody;
+  readonly raw: boolean;
+  readonly proxy?: Value;
+};

@@ -1,0 +1,138 @@
+import { failed, isRefusal, type Refusal } from "../../../base/failure.ts";
+import { isObject, type Json, type JsonObject, own, parseJson, stringifyJson } from "../../../base/json.ts";
+import type { Means } from "../../../gate/capability/index.ts";
+import type { Opened } from "../../../system/client.ts";
+import { fillAuth, USER_AGENT } from "../../http/effect/index.ts";
+import { encodeHeader, headerName, META } from "../protocol.ts";
+import type { HttpServer, Upstream } from "../types.ts";
+import { eventReader } from "./events.ts";
+import { badReply, REOPEN_MS, type Receiver, type SendOptions, type Transport, tooLarge } from "./transport.ts";
+
+const FAREWELL_MS = 400;
+
+/** What a request of the 2026 revision repeats in its headers. */
+function mirrored({ method, params }: JsonObject): Record<string, string> {
+  const version = own(own(params, "_meta"), META.version);
+  if (typeof version !== "string") return {};
+  const name = headerName(method, params);
+  return {
+    "mcp-protocol-version": version,
+    "mcp-method": String(method),
+    ...(name !== undefined && { "mcp-name": encodeHeader(name) }),
+  };
+}
+
+function badStatus(status: number): Refusal {
+  const hint =
+    status === 401 || status === 403 ? "check the upstream's `auth`" : "check its `url`; no redirect is followed";
+  return failed("upstream.status", `the upstream answered with HTTP status ${status}`, hint, { status });
+}
+
+/** Hands over each message of a reply, be it one JSON value or a stream of events. Gives why it broke off, if it did. */
+async function readMessages(
+  opened: Opened,
+  maxBytes: number,
+  take: (message: JsonObject) => void,
+): Promise<Refusal | undefined> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  const parse = (text: string): void => {
+    const message = parseJson(text);
+    if (isObject(message)) take(message);
+  };
+  const collect = (chunk: Buffer): void => {
+    size += chunk.length;
+    chunks.push(chunk);
+  };
+  const streamed = /^text\/event-stream/i.test(opened.headers["content-type"] ?? "");
+  const read = streamed ? eventReader(maxBytes, parse, () => (size = Number.POSITIVE_INFINITY)) : collect;
+  try {
+    for await (const chunk of opened.body) {
+      read(chunk);
+      if (size > maxBytes) return tooLarge(maxBytes);
+    }
+  } catch (error) {
+    return opened.failure(error);
+  }
+  if (!streamed) parse(Buffer.concat(chunks).toString());
+  return undefined;
+}
+
+/** Speaks Streamable HTTP to a server that runs by itself, and leaves it running. */
+export function openHttp({ limits, trusted }: Upstream, server: HttpServer, means: Means, to: Receiver): Transport {
+  const closing = new AbortController();
+  const session: Record<string, string> = {};
+
+  async function open(
+    method: string,
+    { signal, headers }: SendOptions,
+    body?: string,
+    timeoutMs?: number,
+  ): Promise<Opened | Refusal> {
+    const auth = await fillAuth(server, means);
+    if (isRefusal(auth)) return auth;
+    const search = [server.search, auth.search].filter(Boolean).join("&");
+    const fixed = { "user-agent": USER_AGENT, accept: "application/json, text/event-stream" };
+    return means.client.open({
+      origin: server.origin,
+      path: search === "" ? server.path : `${server.path}?${search}`,
+      method,
+      headers: {
+        ...fixed,
+        ...(body && { "content-type": "application/json" }),
+        ...session,
+        ...headers,
+        ...auth.headers,
+      },
+      body,
+      signal,
+      timeoutMs,
+    });
+  }
+
+  async function send(message: JsonObject, { signal, headers }: SendOptions = {}): Promise<void> {
+    const id: Json | undefined = message.method === undefined ? undefined : message.id;
+    const sending = { signal, headers: { ...mirrored(message), ...headers } };
+    // A request has a deadline of its own, which stands still while a person is asked.
+    const opened = await open("POST", sending, stringifyJson(message), id === undefined ? limits.timeoutMs : undefined);
+    if (isRefusal(opened)) return to.failed(id, opened);
+    const { status } = opened;
+    const given = opened.headers["mcp-session-id"];
+    if (message.method === "initialize" && typeof given === "string") session["mcp-session-id"] = given;
+    // Many servers answer an unknown session with 400, where the protocol has 404.
+    if ((status === 404 || status === 400) && id !== undefined && "mcp-session-id" in session) {
+      opened.close();
+      delete session["mcp-session-id"];
+      return to.closed(
+        failed("upstream.ended", "the upstream has ended its session", "call again, and a new one is begun"),
+      );
+    }
+    const broken = await readMessages(opened, limits.bodyBytes, (reply) => to.message(reply, id));
+    to.failed(id, broken ?? (status >= 300 ? badStatus(status) : badReply("gave no reply to the request")));
+  }
+
+  // What belongs to no request comes on this stream. Not every server has one.
+  async function listen(): Promise<void> {
+    const opened = await open("GET", { signal: closing.signal });
+    if (isRefusal(opened)) return;
+    await readMessages(opened, limits.bodyBytes, (message) => to.message(message));
+    if (opened.status === 200 && !closing.signal.aborted) setTimeout(listen, REOPEN_MS).unref();
+  }
+
+  return {
+    streams: true,
+    coverage: {},
+    send,
+    agreed(version) {
+      session["mcp-protocol-version"] = version;
+      // A profile is asked about POST alone.
+      if (trusted) void listen();
+    },
+    async close() {
+      closing.abort();
+      const farewell =
+        trusted && "mcp-session-id" in session ? await open("DELETE", {}, undefined, FAREWELL_MS) : undefined;
+      if (farewell !== undefined && !isRefusal(farewell)) farewell.close();
+    },
+  };
+}

@@ -1,0 +1,159 @@
+import { cancelled, failed, type Refusal } from "../../../base/failure.ts";
+import { deeperThan, isObject, type Json, type JsonObject, own } from "../../../base/json.ts";
+import { showDuration } from "../../../base/limits.ts";
+import { quoted } from "../../../base/text.ts";
+import { META, RPC } from "../protocol.ts";
+import { badReply, MAY_HAVE_RUN, type Receiver, type Transport } from "./transport.ts";
+
+const MAX_LEVELS = 256;
+
+export type RpcResult = { readonly ok: true; readonly value: JsonObject } | Refusal;
+
+/** The side of a call that hears from the upstream while it runs. */
+export type CallListener = {
+  /** The client that it is for. */
+  readonly connection: object;
+  progress?(params: JsonObject): void;
+  log(params: JsonObject): void;
+  /** Gives the result of the upstream's request, or nothing if it may not or cannot be answered. */
+  ask(request: JsonObject): Promise<Json | undefined>;
+};
+
+export type RequestOptions = {
+  /** Absent for a request that is meant to stay open. */
+  readonly timeoutMs?: number;
+  readonly signal?: AbortSignal;
+  readonly listener?: CallListener;
+  readonly headers?: Readonly<Record<string, string>>;
+};
+
+type Pending = {
+  readonly listener?: CallListener;
+  readonly deadline?: NodeJS.Timeout;
+  /** How many of the upstream's questions are with the client. While any is, the deadline waits. */
+  questions: number;
+  settle(answer: RpcResult): void;
+};
+
+function errorOf(error: Json | undefined): Refusal {
+  const [code, message, data] = [own(error, "code"), own(error, "message"), own(error, "data")];
+  const says = `the upstream answered with the error ${typeof code === "number" ? code : "object"} in details`;
+  return failed("upstream.error", says, "read what it says, and correct the call", { code, message, data });
+}
+
+/** JSON-RPC with one upstream, for as long as one wire lasts. No request is ever sent twice. */
+export class Peer implements Receiver {
+  transport: Transport | undefined;
+  /** Why nothing more can be asked. */
+  ended: Refusal | undefined;
+  #pending = new Map<Json | undefined, Pending>();
+  readonly #onNotice: (method: string, params: JsonObject) => void;
+  readonly #onEnd: (why: Refusal) => void;
+  #lastId = 0;
+
+  constructor(onNotice: (method: string, params: JsonObject) => void, onEnd: (why: Refusal) => void) {
+    this.#onNotice = onNotice;
+    this.#onEnd = onEnd;
+  }
+
+  /** The calls in flight, as against remit's own requests. */
+  get calls(): Pending[] {
+    return [...this.#pending.values()].filter(({ listener }) => listener !== undefined);
+  }
+
+  request(
+    method: string,
+    params: JsonObject,
+    { timeoutMs, signal, listener, headers }: RequestOptions,
+  ): Promise<RpcResult> {
+    const { transport, ended } = this;
+    if (ended !== undefined || transport === undefined || signal?.aborted) return Promise.resolve(ended ?? cancelled());
+    const id = ++this.#lastId;
+    const stream = transport.streams ? new AbortController() : undefined;
+    return new Promise((resolve) => {
+      const giveUp = (why: Refusal): void => {
+        pending.settle(why);
+        // From 2026 on, hanging up is how a request over HTTP is cancelled. A handshake never is.
+        const told = method !== "initialize" && !(transport.streams && own(params._meta, META.version) !== undefined);
+        if (told) void this.notify("notifications/cancelled", { requestId: id });
+      };
+      const cancel = (): void => giveUp(cancelled());
+      const expire = (): void => {
+        if (pending.questions > 0) return;
+        const message = `the upstream did not answer within ${showDuration(timeoutMs ?? 0)}`;
+        giveUp(failed("upstream.timeout", message, `${MAY_HAVE_RUN}, or raise timeout in \`limits\``));
+      };
+      const pending: Pending = {
+        listener,
+        deadline: timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs),
+        questions: 0,
+        settle: (answer) => {
+          this.#pending.delete(id);
+          clearTimeout(pending.deadline);
+          signal?.removeEventListener("abort", cancel);
+          // A stream that ends by itself leaves its connection for the next request.
+          if (stream !== undefined) setTimeout(() => stream.abort(), answer.ok ? 1000 : 0).unref();
+          resolve(answer);
+        },
+      };
+      // An old, busy Map keeps its former entries from the young collector, and with them whole calls.
+      if (id % 64 === 0 && this.#pending.size < 256) this.#pending = new Map(this.#pending);
+      this.#pending.set(id, pending);
+      signal?.addEventListener("abort", cancel);
+      const sent = listener?.progress ? { ...params, _meta: { ...Object(params._meta), progressToken: id } } : params;
+      void transport.send({ jsonrpc: "2.0", id, method, params: sent }, { signal: stream?.signal, headers });
+    });
+  }
+
+  async notify(method: string, params?: JsonObject): Promise<void> {
+    if (this.ended === undefined) await this.transport?.send({ jsonrpc: "2.0", method, params });
+  }
+
+  message(message: JsonObject, during?: Json): void {
+    const { id, method, result } = message;
+    const params = isObject(message.params) ? message.params : {};
+    if (deeperThan(message, MAX_LEVELS)) {
+      if (method === undefined) this.failed(id, badReply("sent a reply that nests too deeply"));
+    } else if (typeof method !== "string") {
+      // An error that has no id is about the request on whose stream it came.
+      const answer: RpcResult = isObject(result) ? { ok: true, value: result } : errorOf(message.error);
+      if (message.error !== undefined || result !== undefined) this.#pending.get(id ?? during)?.settle(answer);
+    } else if (id !== undefined) void this.#answer(id, method, params, this.#owner(during));
+    else if (method === "notifications/progress") this.#pending.get(params.progressToken)?.listener?.progress?.(params);
+    else if (method === "notifications/message" && this.#owner(during)) this.#owner(during)?.listener?.log(params);
+    else this.#onNotice(method, params);
+  }
+
+  failed(id: Json | undefined, why: Refusal): void {
+    this.#pending.get(id)?.settle(why);
+  }
+
+  closed(why: Refusal): void {
+    if (this.ended !== undefined) return;
+    this.ended = why;
+    for (const pending of this.#pending.values()) pending.settle(why);
+    this.#onEnd(why);
+  }
+
+  /** Over stdio a message does not say which call it is about. It is passed on only if all are one client's. */
+  #owner(during: Json | undefined): Pending | undefined {
+    const named = this.#pending.get(during);
+    if (during !== undefined) return named?.listener && named;
+    const { calls } = this;
+    const last = calls.at(-1);
+    return calls.every((one) => one.listener?.connection === last?.listener?.connection) ? last : undefined;
+  }
+
+  async #answer(id: Json, method: string, params: JsonObject, owner: Pending | undefined): Promise<void> {
+    let result: Json | undefined = method === "ping" ? {} : undefined;
+    if (result === undefined && owner !== undefined) {
+      owner.questions++;
+      result = await owner.listener?.ask({ method, params });
+      owner.questions--;
+      if (this.calls.includes(owner)) owner.deadline?.refresh();
+    }
+    const error = { code: RPC.method, message: `no client may or can answer ${quoted(method)} now` };
+    if (this.ended === undefined)
+      await this.transport?.send({ jsonrpc: "2.0", id, ...(result === undefined ? { error } : { result }) });
+  }
+}

@@ -1,0 +1,48 @@
+import { failed, type Refusal } from "../../../base/failure.ts";
+import type { Json, JsonObject } from "../../../base/json.ts";
+import { showSize } from "../../../base/limits.ts";
+import type { Means } from "../../../gate/capability/index.ts";
+
+/** What a wire tells of. */
+export type Receiver = {
+  /** `during` is the id of the request on whose stream the message came, where the transport can tell. */
+  message(message: JsonObject, during?: Json): void;
+  /** No reply will come to this request. */
+  failed(id: Json | undefined, why: Refusal): void;
+  /** No reply will come to any. */
+  closed(why: Refusal): void;
+};
+
+export type SendOptions = {
+  /** Fires when the reply is no longer wanted. */
+  readonly signal?: AbortSignal;
+  readonly headers?: Readonly<Record<string, string>>;
+};
+
+/** Carries JSON-RPC messages to one upstream and back. It sends each once. */
+export type Transport = {
+  /** Whether each request has a stream of its own, which can be hung up on. */
+  readonly streams: boolean;
+  /** What a sandbox has to say about how the server runs. */
+  readonly coverage: JsonObject;
+  /** Why a confined server may no longer be used, if the settings have changed since it started. */
+  recheck?(means: Means): Promise<Refusal | undefined>;
+  send(message: JsonObject, sending?: SendOptions): void | Promise<void>;
+  /** A handshake of the 2025 revisions has agreed on this version. */
+  agreed?(version: string): void;
+  close(): Promise<void>;
+};
+
+/** The pause before a stream of notifications that broke off is opened again. */
+export const REOPEN_MS = 2000;
+
+export const MAY_HAVE_RUN = "a change may still have been made: check before calling again";
+
+export function tooLarge(bodyBytes: number): Refusal {
+  const message = `the upstream's reply is larger than ${showSize(bodyBytes)}`;
+  return failed("upstream.too-large", message, "ask for less, or raise body-bytes in `limits`");
+}
+
+export function badReply(why: string): Refusal {
+  return failed("upstream.bad-reply", `the upstream ${why}`, "check that it is an MCP server, and its address");
+}

@@ -1,0 +1,33 @@
+import { basename, join } from "node:path";
+import { entries, isObject, type JsonObject, own, parseJson } from "../../../base/json.ts";
+import { DOCUMENT_BYTES } from "../../../base/limits.ts";
+import { decodeText, quoted } from "../../../base/text.ts";
+import type { Wrap } from "../../../compile/wrap.ts";
+import { TOOL_LOCK_VERSION } from "../policy/definitions.ts";
+
+/** Beside the guardfile: `agent.kdl` and the upstream `notes` give `agent.notes.tools.lock.json`. */
+export function toolLockPath({ node: { file } }: Wrap, label: string): string {
+  return join(file.folder, `${basename(file.path).replace(/\.kdl$/, "")}.${label}.tools.lock.json`);
+}
+
+/** The reviewed definitions by name, or nothing if there is no lock. One that cannot be used is an error. */
+export async function readLock(
+  { node, loader, locks }: Wrap,
+  path: string,
+): Promise<Map<string, JsonObject> | undefined> {
+  const bytes = locks === "ignore" ? "missing" : await loader.tryRead(node, path, DOCUMENT_BYTES);
+  if (bytes === "missing") return undefined;
+  const lock = typeof bytes === "string" ? undefined : parseJson(decodeText(bytes) ?? "");
+  const [version, tools] = [own(lock, "version"), own(lock, "tools")];
+  const name = quoted(basename(path));
+  if (typeof version === "number" && version > TOOL_LOCK_VERSION)
+    return node.error("lock.newer", `${name} was written by a newer remit`, "upgrade remit, or run `remit lock` again");
+  const definitions = entries(tools).filter((entry): entry is [string, JsonObject] => isObject(entry[1]));
+  if (version === TOOL_LOCK_VERSION && isObject(tools) && definitions.length === entries(tools).length)
+    return new Map(definitions);
+  return node.error(
+    "lock.unreadable",
+    `${name} cannot be read as a lock of tools`,
+    "restore it, or run `remit lock` again",
+  );
+}

@@ -1,0 +1,87 @@
+import type { JsonObject } from "../../base/json.ts";
+import type { Limits } from "../../base/limits.ts";
+import type { Span } from "../../base/problem.ts";
+import type { Sandbox } from "../../model/sandbox.ts";
+import type { Value } from "../../model/value.ts";
+import type { Auth, Named } from "../http/types.ts";
+
+/** A server that remit starts, and so owns. */
+export type StdioServer = {
+  readonly transport: "stdio";
+  readonly argv: readonly string[];
+  /** Absolute. */
+  readonly cwd: string;
+  readonly env: Named<Value>;
+  /** Variables of remit's own environment that it gets too. */
+  readonly passEnv: readonly string[];
+  readonly sandbox?: Sandbox;
+};
+
+/** A server that runs by itself. */
+export type HttpServer = Auth & {
+  readonly transport: "http";
+  readonly origin: string;
+  /** Encoded, as is `search`, which has no `?`. */
+  readonly path: string;
+  readonly search: string;
+};
+
+/** What an upstream may ask of the client only where the guardfile says so. */
+export type Relayed = "sampling" | "roots";
+
+export type Upstream = {
+  readonly name: string;
+  /** Equal for two compilations that would make the same connection. */
+  readonly key: string;
+  /** What its first-sight baselines are stored under: the guardfile, the name, and the program or address. */
+  readonly identity: string;
+  readonly server: StdioServer | HttpServer;
+  readonly relays: readonly Relayed[];
+  readonly limits: Limits;
+  readonly trusted: boolean;
+  /** Where `remit lock` records its tools, and which: those named, or with `"*"` all that are not denied. */
+  readonly lock: { readonly path: string; readonly named: readonly string[]; readonly allBut?: readonly string[] };
+  readonly at: Span;
+};
+
+export type McpMethod =
+  | "tools/call"
+  | "resources/list"
+  | "resources/templates/list"
+  | "resources/read"
+  | "resources/subscribe"
+  | "prompts/list"
+  | "prompts/get"
+  | "completion/complete";
+
+export type McpEffect = {
+  readonly kind: "upstream";
+  readonly upstream: Upstream;
+  /** Anything but `tools/call` belongs to an inner tool, whose arguments are the request's parameters. */
+  readonly method: McpMethod;
+  /** The upstream's own name for the tool. */
+  readonly name?: string;
+  /** The reviewed definition. Without a lock it is absent until the upstream has been asked. */
+  readonly definition?: JsonObject;
+  /** The guardfile's `describe`, which stands in for the upstream's description. */
+  readonly described?: boolean;
+  /** What else of the upstream's own definition is listed to the agent, such as its title. */
+  readonly listed?: JsonObject;
+  /** `pin "TOOL" { argument … }` */
+  readonly pins: Named<Value>;
+};
+
+export type McpRequest = {
+  readonly kind: "upstream";
+  readonly upstream: Upstream;
+  readonly method: McpMethod;
+  readonly params: JsonObject;
+  /** Added to the arguments when they are read. */
+  readonly pins: Named<Value>;
+  /** The tool's input schema as the upstream gave it: it types the pins, and names the arguments that are headers too. */
+  readonly schema?: JsonObject;
+  /** No approval hangs on this request, so a client may take a round of questions away and call again. */
+  readonly repeatable: boolean;
+  /** A person reviews the result, so nothing else that the upstream says may reach the agent first. */
+  readonly reviewed: boolean;
+};

@@ -1,0 +1,103 @@
+import type { Glob } from "../base/glob.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Span } from "../base/problem.ts";
+import type { ExactSet } from "../decide/sets.ts";
+import type { Upstream } from "../kinds/mcp/types.ts";
+import type { Profile } from "./profile.ts";
+import type { Tool } from "./tool.ts";
+import type { Value } from "./value.ts";
+
+/** A name that refuses, and says why: `never`, `cannot` or `withhold`. */
+export type Denial = {
+  readonly name: string;
+  readonly words: readonly string[];
+  readonly message: string;
+  readonly alternative?: string;
+  /** A `withhold` is listed to the agent; other denials are not. */
+  readonly listed: boolean;
+  readonly at: Span;
+};
+
+/** Paths that nothing shows or changes, whatever a grant says. */
+export type Hiding = {
+  /** File globs, relative to every root. */
+  readonly globs: readonly { readonly glob: Glob; readonly trusted: boolean; readonly at: Span }[];
+  /** Absolute paths, links resolved, with all below them: the state folder and every `file` value source. */
+  readonly secret: readonly string[];
+  /** Absolute paths, links resolved, that may be read and never written: the profile and all that the compiler read. */
+  readonly unwritable: readonly string[];
+};
+
+/** One line of a `test` block. */
+export type Example = {
+  readonly expects: "allows" | "refuses";
+  readonly tool: string;
+  readonly args: JsonObject;
+  readonly code?: string;
+  readonly at: Span;
+};
+
+export type Resource = {
+  readonly name: string;
+  readonly uri: string;
+  readonly text: string;
+  readonly mimeType: string;
+  readonly title?: string;
+  readonly description?: string;
+  readonly priority?: number;
+  readonly audience?: readonly string[];
+};
+
+export type Prompt = {
+  readonly name: string;
+  readonly text: string;
+  readonly title?: string;
+  readonly description?: string;
+  readonly arguments: readonly {
+    readonly name: string;
+    readonly title?: string;
+    readonly description?: string;
+    readonly required: boolean;
+  }[];
+};
+
+export type Icon = { readonly src: string; readonly mimeType?: string; readonly sizes?: readonly string[] };
+export type AcceptedRisk = { readonly id: string; readonly pattern: string; readonly why: string };
+
+/** What a profile left out of untrusted files. It names keys and reasons, never values. */
+export type Filtered = {
+  readonly ignored: readonly { readonly key: string; readonly reason: string }[];
+  readonly dropped: readonly { readonly grant: string; readonly reason: string }[];
+};
+
+/** Guardfiles and a profile, compiled. Immutable data. */
+export type Guard = {
+  /** The server's name: the first file's, less its endings. */
+  readonly name: string;
+  readonly description: string;
+  readonly instructions: string;
+  /** SHA-256 over everything that the compiler read, and the profile. */
+  readonly digest: string;
+  /** The profile that it was compiled under; `decide` accepts no other. */
+  readonly profile: Profile;
+  /** The absolute folders of the files that were named. */
+  readonly folders: readonly string[];
+  /** The text of each trusted guardfile that was read, by the name that spans use. */
+  readonly sources: ReadonlyMap<string, string>;
+  /** Sorted by name. */
+  readonly tools: ReadonlyMap<string, Tool>;
+  /** Never listed, and reached only from inside: a grant that an action replaces, an upstream's resources. */
+  readonly inner: ReadonlyMap<string, Tool>;
+  readonly denials: ReadonlyMap<string, Denial>;
+  readonly sets: ReadonlyMap<string, ExactSet>;
+  readonly hiding: Hiding;
+  /** Every value that a call may read, the profile's among them. */
+  readonly values: readonly Value[];
+  readonly upstreams: readonly Upstream[];
+  readonly resources: readonly Resource[];
+  readonly prompts: readonly Prompt[];
+  readonly icons: readonly Icon[];
+  readonly examples: readonly Example[];
+  readonly acceptedRisks: readonly AcceptedRisk[];
+  readonly filtered: Filtered;
+};

@@ -1,0 +1,41 @@
+import type { Span } from "../base/problem.ts";
+
+/** One place to read a value from. */
+export type Source = {
+  /** `env`, `file`, `literal`, `vault`, or a name that a guardfile declared or the caller registered. */
+  readonly provider: string;
+  /** For `file`, an absolute path. */
+  readonly address: string;
+  /** The program of a declared provider, which gets the address as its last argument. */
+  readonly exec?: { readonly argv: readonly string[]; readonly cwd: string };
+};
+
+/** A reference to text that is read at call time, by the gate and never by `decide`. The first source with any wins. */
+export type Value = {
+  readonly sources: readonly Source[];
+  /** Treats what was read as a URL, and takes this query parameter of it. */
+  readonly fromQuery?: string;
+  /** A credential is masked even when it is a `literal`. */
+  readonly credential: boolean;
+  readonly at: Span;
+};
+
+/** Text with references in it, such as `Bearer ` and a token. */
+export type Template = readonly (string | Value)[];
+
+/** Names where a value comes from, never what it holds. */
+export function showValue({ sources, credential }: Value): string {
+  const names = sources.map(({ provider, address, exec }) => {
+    if (exec === undefined && provider === "literal") return credential ? "literal" : `literal ${address}`;
+    return `${provider} ${provider === "file" ? address.replace(/^.*[\\/]/, "") : address}`;
+  });
+  return `<${names.join(" or ")}>`;
+}
+
+export function showTemplate(template: Template): string {
+  return template.map((part) => (typeof part === "string" ? part : showValue(part))).join("");
+}
+
+export function valuesOf(template: Template): Value[] {
+  return template.filter((part) => typeof part !== "string");
+}

@@ -1,0 +1,85 @@
+import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { blocked, denied, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { stringifyJson } from "../../base/json.ts";
+import { endpointOf } from "../../model/sandbox.ts";
+import type { Client } from "../../system/client.ts";
+import type { Handlers, Incoming } from "../../system/listener.ts";
+import { forward, join } from "../../system/sandbox/forward.ts";
+import { listenPrivately, type PrivateListener } from "../../system/sandbox/sockets.ts";
+
+const MAX_OPEN = 256;
+
+export type Egress = PrivateListener & { readonly token: string };
+/** The gate's decision on one connection, once it is recorded. */
+type Decide = (endpoint: string) => Promise<Refusal | undefined>;
+type Closing = { once(event: "close", listener: () => void): unknown };
+
+const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
+
+function answerFor({ error }: Refusal): { status: number; headers: Record<string, string>; body: string } {
+  const body = `${stringifyJson({ error })}\n`;
+  const headers = { "content-type": "application/json", "content-length": `${Buffer.byteLength(body)}` };
+  if (error.code === "sandbox.bad-token")
+    return { status: 407, headers: { ...headers, "proxy-authenticate": 'Basic realm="remit"' }, body };
+  return {
+    status: { denied: 403, invalid: 400, blocked: 503, failed: 502, internal: 500 }[error.class],
+    headers,
+    body,
+  };
+}
+
+function handlersFor(token: string, decide: Decide, client: Client): Handlers {
+  const expected = digest(`Basic ${Buffer.from(`remit:${token}`).toString("base64")}`);
+  let open = 0;
+
+  // The connection lasts no longer than `asker`, which closes with the listener.
+  async function connect(
+    request: Incoming,
+    endpoint: string | undefined,
+    asker: Closing,
+  ): ReturnType<Client["connect"]> {
+    if (!timingSafeEqual(digest(request.headers["proxy-authorization"] ?? ""), expected))
+      return denied("sandbox.bad-token", "the sandbox's token is missing or wrong", "use the proxy in HTTPS_PROXY");
+    if (endpoint === undefined)
+      return invalid("sandbox.bad-request", "this is no request for a proxy", "send CONNECT host:port, or an http URL");
+    if (open >= MAX_OPEN)
+      return blocked("sandbox.too-many-connections", `${MAX_OPEN} connections are open`, "close some of them");
+    const life = new AbortController();
+    open++;
+    asker.once("close", () => {
+      open--;
+      life.abort();
+    });
+    return (await decide(endpoint)) ?? client.connect(endpoint, "allow-loopback", life.signal);
+  }
+
+  return {
+    async request(request, response) {
+      const url = /^http:\/\//i.test(request.url ?? "") ? URL.parse(request.url ?? "") : null;
+      const socket = await connect(
+        request,
+        url ? endpointOf(`${url.hostname}:${url.port || 80}`) : undefined,
+        response,
+      );
+      if (!isRefusal(socket)) return void (url && forward(request, response, url, socket));
+      const { status, headers, body } = answerFor(socket);
+      response.writeHead(status, headers).end(body);
+    },
+    async connect(request, inner, head) {
+      const socket = await connect(request, endpointOf(request.url ?? ""), inner);
+      if (!isRefusal(socket)) return join(inner, head, socket);
+      const { status, headers, body } = answerFor(socket);
+      const lines = Object.entries({ ...headers, connection: "close" }).map(([name, text]) => `${name}: ${text}\r\n`);
+      inner.resume().end(`HTTP/1.1 ${status} Refused\r\n${lines.join("")}\r\n${body}`);
+    },
+  };
+}
+
+/** One sandbox's way out: an HTTP proxy on a socket of its own, which takes only that sandbox's token. */
+export async function openEgress(folder: string, decide: Decide, client: Client): Promise<Egress | Refusal> {
+  const token = randomBytes(24).toString("hex");
+  const listener = await listenPrivately(folder, handlersFor(token, decide, client));
+  if (typeof listener !== "string") return { ...listener, token };
+  const hint = "check that the state folder is writable, on a filesystem that can hold a socket";
+  return blocked("sandbox.no-listener", `the sandbox's listener could not be opened (${listener})`, hint);
+}

@@ -1,0 +1,122 @@
+import { delimiter } from "node:path";
+import { isRefusal } from "../../base/failure.ts";
+import { isWithin } from "../../decide/ceiling.ts";
+import type { Guard } from "../../model/guard.ts";
+import { writtenPaths } from "../../model/program.ts";
+import type { ResourcesNeed } from "../../model/sandbox.ts";
+import { realPath } from "../../system/files.ts";
+import { packagePath } from "../../system/package.ts";
+import type { Invocation } from "../../system/process.ts";
+import { findProgram } from "../../system/programs.ts";
+import { runProcess } from "../../system/run.ts";
+import { closeAll, linkAt } from "../../system/sandbox/paths.ts";
+import { relayed } from "../../system/sandbox/relay.ts";
+import { inBubblewrap } from "./bubblewrap.ts";
+import type { Ability, Mechanism, Obstacle, Probe, ProbeResult } from "./select.ts";
+
+const SHELL = "/bin/sh";
+/** A trial does not depend on what remit's own PATH holds. */
+const ENV = { PATH: "/usr/bin:/bin", LC_ALL: "C" };
+
+const PROGRAMS = { bubblewrap: "bwrap", prlimit: "prlimit", unshare: "unshare" } as const;
+const PACKAGES = { bubblewrap: "bubblewrap", prlimit: "util-linux", unshare: "util-linux" } as const;
+const NAMESPACES = "let this user create user namespaces (a container's or AppArmor's policy may forbid it)";
+
+// Each trial is a script that does what the mechanism must prevent, and says "held" only if all of it was prevented.
+const OWN_NETWORK = 'net=$(readlink /proc/self/ns/net) && [ "$net" != "$1" ]';
+const TRIALS = {
+  bubblewrap: `${OWN_NETWORK} && [ ! -e /etc/passwd ] && [ -r "$2" ] && ! true 2>/dev/null >>"$2" &&
+    while read -r name value; do [ "$name$value" = CapEff:0000000000000000 ] && echo held; done </proc/self/status`,
+  unshare: `${OWN_NETWORK} && echo held`,
+  prlimit: `[ "$(ulimit -t)" = 7 ] && [ "$(ulimit -f)" != unlimited ] &&
+    dd if=/dev/zero of=/dev/null bs=1M count=1 && ! dd if=/dev/zero of=/dev/null bs=64M count=1 && echo held`,
+} as const;
+
+function trialOf(name: Mechanism["name"], ability: Ability, program: string): Invocation | undefined {
+  const file = realPath(packagePath("package.json"));
+  const argv = [SHELL, "-c", TRIALS[name], "sh", linkAt("/proc/self/ns/net") ?? "", file];
+  if (name === "unshare") return { argv: withoutNetwork(program, argv), env: ENV };
+  if (name === "prlimit")
+    return {
+      argv: withResourceLimits(program, { memoryBytes: 2 ** 24, cpuSeconds: 7, fileBytes: 2 ** 24 }, argv),
+      env: ENV,
+    };
+  const inner = ability === "egress" ? relayed({ argv, env: ENV }, "trial") : { argv, env: ENV };
+  const mounts = [{ path: file, writable: false }];
+  const executables = inner.argv.slice(0, 1);
+  const trial = inBubblewrap(program, inner, { mounts, masks: [], cwd: "/", executables, network: "none" });
+  return isRefusal(trial) ? undefined : trial;
+}
+
+async function attempt(name: Mechanism["name"], ability: Ability, program: string): Promise<ProbeResult> {
+  const trial = trialOf(name, ability, program);
+  const ran = trial && (await runProcess(trial, { timeoutMs: 10_000, maxBytes: 4096 }));
+  closeAll(trial?.descriptors ?? []);
+  if (ran?.stdout === "held\n") return { program };
+  const said = ran?.stderr ?? "";
+  if (/(unknown|unrecognized) option/i.test(said)) {
+    const least = name === "bubblewrap" ? "0.10" : "2.35";
+    return { reason: `${name} is too old`, fix: `install ${PACKAGES[name]} ${least} or later` };
+  }
+  if (name !== "prlimit" && /namespace|not permitted|uid map|permission denied/i.test(said))
+    return { reason: `${name} may not create namespaces here`, fix: NAMESPACES };
+  if (ability === "egress" && /shared librar/.test(said))
+    return {
+      reason: "this Node cannot start inside a sandbox",
+      fix: "run remit on a Node from nodejs.org or the system",
+    };
+  return { reason: `${name} did not hold in a trial`, fix: `check that ${PROGRAMS[name]} on PATH is the system's own` };
+}
+
+// A mechanism starts outside the sandbox, so a sandbox must not be able to supply it, as in node_modules/.bin.
+function findMechanism(name: Mechanism["name"], written: readonly string[]): string | Obstacle {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  let passedOver = false;
+  for (const folder of folders) {
+    const program = findProgram(PROGRAMS[name], folder);
+    if (program === undefined) continue;
+    const spellings = [program, realPath(folder), realPath(program)];
+    if (!spellings.some((path) => written.some((outer) => isWithin(outer, path)))) return program;
+    passedOver = true;
+  }
+  if (!passedOver) return { reason: `${name} is not on PATH`, fix: `install ${PACKAGES[name]}` };
+  return { reason: `${name} lies where a sandbox may write`, fix: "narrow the sandbox's write paths" };
+}
+
+/**
+ * Tries mechanisms on this host, as a call would use them. A program is looked for each time. A trial that held is
+ * remembered for that program; one that failed is made again, so that a mended host needs no restart.
+ */
+export function prober(guard?: Guard, platform: NodeJS.Platform = process.platform): Probe {
+  const written = guard === undefined ? [] : writtenPaths(guard);
+  const trials = new Map<string, Promise<ProbeResult>>();
+  return async (name, ability) => {
+    if (platform !== "linux") {
+      const system = { darwin: "macOS", win32: "Windows" }[platform as string] ?? platform;
+      const fix = "run remit on Linux, or write prefer to run unconfined";
+      return { reason: `there is no sandbox mechanism for ${system} yet`, fix };
+    }
+    const program = findMechanism(name, written);
+    if (typeof program !== "string") return program;
+    const key = `${ability === "egress"} ${program}`;
+    const trial = trials.get(key) ?? attempt(name, ability, program);
+    trials.set(key, trial);
+    const measured = await trial;
+    if (!("program" in measured)) trials.delete(key);
+    return measured;
+  };
+}
+
+type ResourceLimits = Pick<ResourcesNeed, "memoryBytes" | "cpuSeconds" | "fileBytes">;
+
+/** Memory is bounded as data and not as address space, of which runtimes such as Node reserve gigabytes. */
+export function withResourceLimits(prlimit: string, bounds: ResourceLimits, argv: readonly string[]): string[] {
+  const limits = { data: bounds.memoryBytes, cpu: bounds.cpuSeconds, fsize: bounds.fileBytes, core: 0 };
+  const options = Object.entries(limits).flatMap(([name, most]) => (most === undefined ? [] : [`--${name}=${most}`]));
+  return [prlimit, ...options, "--", ...argv];
+}
+
+/** The user namespace keeps even root from joining the host's network again. */
+export function withoutNetwork(unshare: string, argv: readonly string[]): string[] {
+  return [unshare, "--user", "--map-current-user", "--net", "--", ...argv];
+}

@@ -1,0 +1,112 @@
+import { isRefusal, type Refusal } from "../base/failure.ts";
+import type { Context } from "../gate/context.ts";
+import type { Entries } from "../state/vault/entries.ts";
+import { tooManyTries, vaultLocked } from "../state/vault/refusals.ts";
+import { findVault, isMissing, passwordFromFile, unlock } from "../state/vault/vault.ts";
+
+const FREE_TRIES = 5;
+const FIRST_WAIT_MS = 30_000;
+const MAX_WAIT_MS = 900_000;
+
+/** The vault as one gate holds it. The master key is in this process's memory, and nowhere else. */
+export class VaultLock {
+  readonly #context: Context;
+  #entries: Entries | undefined;
+  #locked = false;
+  readonly #held: (() => void)[] = [];
+  #failures = 0;
+  #nextTry = 0;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** Whether the guard needs a vault that is there and not open. */
+  get locked(): boolean {
+    return this.#locked;
+  }
+
+  /** Resolves as soon as it is not locked. */
+  async ready(): Promise<void> {
+    if (this.#locked) await new Promise<void>((resume) => this.#held.push(resume));
+  }
+
+  /** Looks at the guard anew, and uses the password file if there is one. Refuses when that file does not work. */
+  async prepare(): Promise<Refusal | undefined> {
+    if (this.#entries !== undefined) return this.#maskAll(this.#entries);
+    const needed = this.#wanted().length > 0 && !isMissing(await findVault(this.#context.state.store));
+    this.#setLocked(needed && this.#entries === undefined);
+    const password = this.#locked ? passwordFromFile() : undefined;
+    return typeof password === "string" ? this.unlock(password) : password;
+  }
+
+  /** Tries take turns, so that many at once are counted like many in a row. */
+  unlock(password: string): Promise<Refusal | undefined> {
+    const attempt = this.#turn.then(() => this.#try(password));
+    this.#turn = attempt.catch(() => {});
+    return attempt;
+  }
+
+  async read(name: string): Promise<string | undefined | Refusal> {
+    if (this.#entries !== undefined) return this.#entries.get(name);
+    const found = await findVault(this.#context.state.store);
+    if (!found.ok) return found;
+    const refusal = await this.prepare();
+    if (refusal !== undefined) this.#context.log("warning", refusal.error.message);
+    return this.#get(name);
+  }
+
+  close(): void {
+    this.#entries = undefined;
+  }
+
+  async #get(name: string): Promise<string | undefined | Refusal> {
+    return this.#entries === undefined ? vaultLocked() : this.#entries.get(name);
+  }
+
+  async #try(password: string): Promise<Refusal | undefined> {
+    if (this.#entries !== undefined) return undefined;
+    const wait = this.#nextTry - performance.now();
+    if (wait > 0) return tooManyTries(wait);
+    const found = await findVault(this.#context.state.store);
+    if (!found.ok) return found;
+    const entries = await unlock(found, password);
+    if (isRefusal(entries)) {
+      const over = ++this.#failures - FREE_TRIES;
+      if (over >= 0) this.#nextTry = performance.now() + Math.min(FIRST_WAIT_MS * 2 ** over, MAX_WAIT_MS);
+      return entries;
+    }
+    await this.#maskAll(entries);
+    this.#entries = entries;
+    this.#setLocked(false);
+    return undefined;
+  }
+
+  #setLocked(locked: boolean): void {
+    this.#locked = locked;
+    if (!locked) for (const resume of this.#held.splice(0)) resume();
+  }
+
+  #wanted(): string[] {
+    const sources = this.#context.guard.values.flatMap((value) => value.sources);
+    return sources.filter(({ provider, exec }) => provider === "vault" && !exec).map(({ address }) => address);
+  }
+
+  // A file or a command could show one of these before any request has needed it.
+  async #maskAll(entries: Entries): Promise<undefined> {
+    for (const name of new Set(this.#wanted())) {
+      const secret = await entries.get(name);
+      if (typeof secret === "string") this.#context.redactor.add(secret);
+    }
+  }
+}
+
+export function vaultOf(context: Context): VaultLock {
+  return context.keep("vault", () => new VaultLock(context));
+}
+
+/** `value vault "NAME"`. `undefined` means that there is no such entry. */
+export function readVault(context: Context, name: string): Promise<string | undefined | Refusal> {
+  return vaultOf(context).read(name);
+}

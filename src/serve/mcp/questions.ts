@@ -1,0 +1,113 @@
+import { blocked, invalid } from "../../base/failure.ts";
+import { canonicalJson, deeperThan, entries, isObject, type Json, type JsonObject } from "../../base/json.ts";
+import { MAX_DEPTH } from "../../base/limits.ts";
+import { TICKET } from "../../gate/consent.ts";
+import { ANSWER_MS } from "../../kinds/mcp/protocol.ts";
+import type { Result } from "../../model/outcome.ts";
+import { type ClientChannel, callerOf, inputRequired } from "./caller.ts";
+import type { Exchange } from "./exchange.ts";
+
+const PARKED = "remit.parked.1.";
+
+const bindingOf = ({ principal, method, params }: Exchange): string =>
+  canonicalJson([principal.name, method, params.name ?? params.uri ?? null, params.arguments ?? {}]);
+
+/**
+ * A call, and the questions that it asks on its way. A client of the 2025 revisions is asked while its request is open.
+ * One of 2026 is answered `input_required`; the call is parked, and goes on as the reply to the request that comes back.
+ */
+class Conversation implements ClientChannel {
+  exchange: Exchange;
+  readonly #controller: AbortController;
+  /** Ends the open request. Absent while the call is parked. */
+  #reply: ((result: Result) => void) | undefined;
+  #result: Result | undefined;
+  #turn: Promise<unknown> | undefined;
+
+  constructor(exchange: Exchange, reply: (result: Result) => void) {
+    this.exchange = exchange;
+    this.#controller = exchange.controller;
+    this.#reply = reply;
+  }
+
+  get open(): boolean {
+    return this.#reply !== undefined;
+  }
+
+  finish(result: Result): void {
+    this.#result = result;
+    this.#reply?.(result);
+    this.#reply = undefined;
+  }
+
+  async ask(requests: JsonObject): Promise<JsonObject | undefined> {
+    const { exchange } = this;
+    if (exchange.modern) {
+      const parking = Promise.resolve(this.#turn).then(() => this.#park(requests));
+      this.#turn = parking;
+      return parking;
+    }
+    const answers = await Promise.all(
+      entries(requests).map(async ([key, request]) => {
+        const result = isObject(request) ? await exchange.connection.request(exchange, request) : undefined;
+        return [key, result] as const;
+      }),
+    );
+    return answers.every(([, result]) => result !== undefined) ? Object.fromEntries(answers) : undefined;
+  }
+
+  #park(requests: JsonObject): Promise<JsonObject | undefined> | undefined {
+    const { parked, closing } = this.exchange.server;
+    const reply = this.#reply;
+    if (reply === undefined || closing.aborted || this.#controller.signal.aborted) return undefined;
+    const token = PARKED + crypto.randomUUID();
+    return new Promise((answer) => {
+      const leave = (responses?: Json): void => {
+        parked.delete(token);
+        clearTimeout(deadline);
+        closing.removeEventListener("abort", abandon);
+        answer(isObject(responses) ? responses : undefined);
+      };
+      const abandon = (): void => {
+        leave();
+        this.#controller.abort();
+      };
+      const deadline = setTimeout(abandon, ANSWER_MS).unref();
+      closing.addEventListener("abort", abandon);
+      const resume = (exchange: Exchange, next: (result: Result) => void): void => {
+        this.exchange = exchange;
+        exchange.controller.signal.addEventListener("abort", () => this.#controller.abort());
+        if (this.#result === undefined) this.#reply = next;
+        else next(this.#result);
+        leave(exchange.params.inputResponses);
+      };
+      parked.set(token, { binding: bindingOf(this.exchange), resume });
+      this.#reply = undefined;
+      const waiting = blocked("mcp.input-required", "the call waits for answers", "call again with them");
+      reply({ ...waiting, pending: inputRequired(requests, token) });
+    });
+  }
+}
+
+const badRound = (why: string): Result => invalid("mcp.bad-round", why, "make the call again from its start");
+
+/** Takes a request through the gate, or back to the call that it answers. */
+export function callWithQuestions(exchange: Exchange, tool: string, args: Json, inner?: boolean): Promise<Result> {
+  const { server, modern, params } = exchange;
+  return new Promise((reply) => {
+    const { requestState = "", inputResponses = {} } = modern ? params : ({} as JsonObject);
+    if (typeof requestState !== "string" || !isObject(inputResponses) || deeperThan(inputResponses, MAX_DEPTH))
+      return reply(badRound("requestState must be a string, and inputResponses an object"));
+    if (!requestState.startsWith(PARKED)) {
+      const talk = new Conversation(exchange, reply);
+      const caller = callerOf(talk, requestState.startsWith(TICKET));
+      return void server.gate.call(caller, tool, args, inner).then((result) => talk.finish(result));
+    }
+    const parked = server.parked.get(requestState);
+    if (parked !== undefined && !deeperThan(args, MAX_DEPTH + 1) && parked.binding === bindingOf(exchange))
+      return parked.resume(exchange, reply);
+    reply(
+      badRound("no call waits under this requestState: it has expired, was used, or belongs to another call or node"),
+    );
+  });
+}
