@@ -13,7 +13,7 @@ const importing = (path) => `import ${JSON.stringify(join(process.cwd(), path))}
 const oneCore = {
   name: "one core",
   setup({ onResolve, onLoad }) {
-    const core = ["src/gate/gate.ts", "src/guardfile/compile.ts"].map(importing).join("");
+    const core = ["src/gate/gate.ts", "src/compile/compile.ts"].map(importing).join("");
     onResolve({ filter: /^\.|^@bgotink/ }, ({ kind, path, resolveDir }) => {
       if (kind !== "dynamic-import") return undefined;
       const source = path.startsWith(".") ? join(resolveDir, path).replace(process.cwd(), ".") : path;
@@ -37,17 +37,6 @@ const requiredBuiltins = {
   },
 };
 
-// The KDL parser keeps positions in a WeakMap, which grows slower with every entry. Here each element keeps its own.
-const ownLocations = {
-  name: "own locations",
-  setup({ onLoad }) {
-    const contents = `
-      export const getLocation = (element) => element.location;
-      export function storeLocation(element, { start }, { end }) { element.location = { start, end }; }`;
-    onLoad({ filter: /@bgotink[\\/]kdl[\\/]locations\.js$/ }, () => ({ contents }));
-  },
-};
-
 rmSync("dist", { recursive: true, force: true });
 await build({
   entryPoints: { remit: "src/cli/main.ts", index: "src/index.ts" },
@@ -58,7 +47,7 @@ await build({
   platform: "node",
   target: "node20",
   external: Object.keys(dependencies),
-  plugins: [oneCore, requiredBuiltins, ownLocations],
+  plugins: [oneCore, requiredBuiltins],
   legalComments: "eof",
   // Node's own modules are asked for through `require`.
   banner: {

@@ -4,10 +4,9 @@ import type { Failure } from "./base/failure.ts";
 import type { Json, JsonObject } from "./base/json.ts";
 import { type Problem, renderProblem } from "./base/problem.ts";
 import { compile } from "./compile/compile.ts";
-import { LOCAL } from "./decide/caller.ts";
-import { dryRun } from "./gate/dry-run.ts";
+import type { ListedTool } from "./decide/listing.ts";
 import { openGate } from "./gate/gate.ts";
-import type { ListedTool } from "./gate/listing.ts";
+import { LOCAL } from "./model/caller.ts";
 import { type AuditSink, isProfile, makeProfile, type Profile, type Provider, profiles } from "./model/profile.ts";
 import type { PackLimits } from "./packs/limits.ts";
 import type { PackOptions, PackResult } from "./packs/validate.ts";
@@ -87,20 +86,21 @@ export async function openGuard(options: GuardOptions): Promise<OpenGuard> {
   const location = stateLocation(state);
   const { guard, problems } = await compile({ files, profile, secret: statePaths(location) });
   if (guard === undefined) throw new GuardError("guardfile.invalid", "the guardfile does not compile", problems);
+  const caller = { surface: "library", principal: LOCAL } as const;
   const gate = openGate(guard, location, {
     log: (level, message) => level === "error" && process.emitWarning(message, "RemitFault"),
   });
   return {
-    tools: structuredClone(await gate.list(LOCAL)),
+    tools: structuredClone(await gate.list(caller)),
     warnings: problems,
     async call(tool, args = {}, { signal } = {}) {
-      const result = await gate.call({ surface: "library", principal: LOCAL, signal }, String(tool), args);
+      const result = await gate.call({ ...caller, signal }, { tool: String(tool), args });
       return result.ok
         ? { ok: true, coverage: result.coverage, result: result.result }
         : { ok: false, error: result.error };
     },
     dryRun(tool, args = {}) {
-      const planned = dryRun(gate.context.guard, tool, args);
+      const planned = gate.dryRun(caller, { tool, args });
       return planned.ok ? planned : { ok: false, error: planned.error };
     },
     close: gate.close,

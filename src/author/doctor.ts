@@ -1,8 +1,9 @@
 import { isRefusal, type Refusal } from "../base/failure.ts";
+import { reachesOf } from "../kinds/policies.ts";
 import type { Guard } from "../model/guard.ts";
-import { programOf } from "../model/program.ts";
-import type { Tool } from "../model/tool.ts";
-import { locate } from "../programs/launch.ts";
+import type { Program } from "../model/program.ts";
+import { providersOf } from "../model/reach.ts";
+import { locateProgram } from "../programs/locate.ts";
 import { checkPaths } from "../programs/sandbox/mounts.ts";
 import { prober } from "../programs/sandbox/probe.ts";
 import {
@@ -52,24 +53,23 @@ async function tryMechanism(mechanism: Mechanism, measure: Probe, settings: Sett
   return { name, maturity, enforces, serves, ...trials.find((trial): trial is Obstacle => "reason" in trial) };
 }
 
-/** A PATH that the guardfile sets may come from a secret, which is not read here. */
-async function checkProgram({ effect }: Tool): Promise<Refusal | undefined> {
-  if (effect.kind !== "command" || effect.env.some(([name]) => name === "PATH")) return undefined;
-  const found = await locate(effect);
-  return isRefusal(found) ? found : undefined;
-}
-
-async function tryTool(guard: Guard, tool: Tool, measure: Probe, settings: Settings): Promise<ToolReport> {
-  const { name } = tool;
+async function tryProgram(
+  guard: Guard,
+  name: string,
+  program: Program,
+  measure: Probe,
+  settings: Settings,
+): Promise<ToolReport> {
   const blockedBy = ({ error }: Refusal): ToolReport => ({
     name,
     state: "blocked",
     words: error.message,
     fix: error.hint,
   });
-  const unstartable = await checkProgram(tool);
-  if (unstartable !== undefined) return blockedBy(unstartable);
-  const sandbox = programOf(tool)?.sandbox;
+  const { sandbox, env } = program;
+  // A PATH that the guardfile sets may come from a secret, which is not read here.
+  const found = env.some(([variable]) => variable === "PATH") ? undefined : await locateProgram(program, guard.hiding);
+  if (isRefusal(found)) return blockedBy(found);
   if (sandbox === undefined) return { name, state: "unconfined", words: "it declares no sandbox" };
   const selection = await selectMechanisms(sandbox, measure, settings);
   const refusal =
@@ -80,14 +80,27 @@ async function tryTool(guard: Guard, tool: Tool, measure: Probe, settings: Setti
 }
 
 /**
- * What this host can enforce, and the sandbox state of each tool of `guard` that starts a program, by the rule that a
+ * What this host can enforce, and the sandbox state of each tool and provider of `guard` that starts a program, by the rule that a
  * call meets. It starts short trials of the mechanisms, and none of the guard's programs.
  */
-export async function diagnose(state: State, guard?: Guard, measure = prober(guard)): Promise<Diagnosis | Refusal> {
+export async function diagnose(
+  state: State,
+  guard?: Guard,
+  measure = prober(guard?.hiding.writable),
+): Promise<Diagnosis | Refusal> {
   const settings = await readSettings(state);
   if (isRefusal(settings)) return settings;
   const mechanisms = await Promise.all(MECHANISMS.map((mechanism) => tryMechanism(mechanism, measure, settings)));
-  const starting = [...(guard?.tools.values() ?? [])].filter((tool) => programOf(tool) !== undefined);
-  const tools = guard ? await Promise.all(starting.map((tool) => tryTool(guard, tool, measure, settings))) : [];
+  const ofTools = [...(guard?.tools.values() ?? [])].flatMap((tool) =>
+    reachesOf(tool).flatMap((reach) => (reach.kind === "program" ? [[tool.name, reach] as const] : [])),
+  );
+  const ofProviders = [...providersOf(guard?.values ?? [])].map(
+    ([name, fixed]) => [`provider ${name}`, fixed] as const,
+  );
+  const tools = guard
+    ? await Promise.all(
+        [...ofTools, ...ofProviders].map(([name, { program }]) => tryProgram(guard, name, program, measure, settings)),
+      )
+    : [];
   return { platform: process.platform, settings, mechanisms, tools };
 }

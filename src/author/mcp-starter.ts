@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import { type JsonObject, own } from "../base/json.ts";
+import { kdlString } from "../base/kdl.ts";
 import { printable } from "../base/text.ts";
 import { toolName } from "../kinds/mcp/policy/definitions.ts";
-import { kdl } from "./kdl.ts";
 
 const SUMMARY_CHARACTERS = 100;
 
@@ -23,10 +23,10 @@ function nameFor(target: readonly string[]): string {
 function serverLines(target: readonly string[]): string[] {
   const [first = "", ...argv] = target;
   const inner = isUrl(target)
-    ? [`url ${kdl(first)}`, '// auth bearer { value env "TOKEN" }']
+    ? [`url ${kdlString(first)}`, '// auth bearer { value env "TOKEN" }']
     : [
-        `command ${kdl(first)}`,
-        ...(argv.length === 0 ? [] : [`argv ${argv.map(kdl).join(" ")}`]),
+        `command ${kdlString(first)}`,
+        ...(argv.length === 0 ? [] : [`argv ${argv.map(kdlString).join(" ")}`]),
         '// env TOKEN { value env "TOKEN" }',
       ];
   return [`mcp ${isUrl(target) ? "http" : "stdio"} {`, ...inner.map((line) => `    ${line}`), "}"];
@@ -43,7 +43,7 @@ function summaryOf(description: string): string {
 function grantLines(name: string, definition: JsonObject): string[] {
   const said = typeof definition.description === "string" ? definition.description : "";
   const summary = summaryOf(said);
-  const grant = `can call ${kdl(name)}`;
+  const grant = `can call ${kdlString(name)}`;
   // A tool that calls itself `*` would grant all the others.
   const granted = reads(definition) && name !== "*" && name !== "" && toolName(name).length <= 64;
   return ["", ...(summary === "" ? [] : [`// ${summary}`]), granted ? `${grant} { read-only }` : `// ${grant}`];
@@ -58,7 +58,7 @@ export function mcpStarter(target: readonly string[], offered: ReadonlyMap<strin
   return [
     "// The tools granted here are those that the server itself calls read-only: check each.",
     "// `remit lock` on this file pins their definitions.",
-    `wrap ${kdl(nameFor(target))} {`,
+    `wrap ${kdlString(nameFor(target))} {`,
     ...body.map((line) => line && `    ${line}`),
     "}\n",
   ].join("\n");

@@ -12,7 +12,7 @@ const FORMAT = 1;
 export function toolsByShim(guard: Guard): Map<string, Tool[]> {
   const found = new Map<string, Tool[]>();
   for (const tool of guard.tools.values())
-    if (tool.effect.kind === "command") found.set(tool.effect.shim, [...(found.get(tool.effect.shim) ?? []), tool]);
+    if (tool.cli !== undefined) found.set(tool.cli.shim, [...(found.get(tool.cli.shim) ?? []), tool]);
   return found;
 }
 

@@ -1,7 +1,7 @@
 import { canonicalJson, entries, isList, isObject, type Json, type JsonObject, own } from "../base/json.ts";
 import { printable } from "../base/text.ts";
 import type { LockDraft } from "../compile/wrap.ts";
-import { addressOf } from "../kinds/http/grammar/openapi/document/outline.ts";
+import { serverAddress } from "../kinds/http/grammar/openapi/document/outline.ts";
 import { LOCK_KEY, type Locked, lockContent, lockParts } from "../kinds/http/grammar/openapi/lock.ts";
 
 /** The locks of API documents among `drafts`, by path. Wraps and guardfiles that name one document share its lock. */
@@ -78,7 +78,7 @@ export function lockChanges(previous: JsonObject, next: JsonObject): string[] {
     (words) => !isOlder || words.startsWith("can "),
   );
   const operations = ({ operations: all }: Locked): Map<string, Json> =>
-    new Map([...all].map(([route, one]) => [addressOf(route), one]));
+    new Map([...all].map(([route, one]) => [serverAddress(route), one]));
   const [old, now] = [operations(before), operations(after)];
   const replies = entries(after.replies).filter(([name, digest]) => (own(before.replies, name) ?? digest) !== digest);
   const found = [

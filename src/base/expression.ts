@@ -1,5 +1,5 @@
 import { entries, isEmpty, isList, type Json, type JsonObject } from "./json.ts";
-import { jmespath } from "./libraries.ts";
+import { jmespath } from "./lazy.ts";
 
 type Searchable = Parameters<ReturnType<typeof jmespath>["search"]>[0];
 type Interpreter = ReturnType<typeof jmespath>["TreeInterpreter"];

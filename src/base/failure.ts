@@ -1,15 +1,21 @@
+import type { Code } from "./codes.ts";
 import type { JsonObject } from "./json.ts";
 import type { Span } from "./problem.ts";
 
 export type FailureClass = "denied" | "failed" | "internal" | "invalid" | "blocked";
 
+/** Whether a call's request left remit. `unknown` means that it did and no answer came, so it may have had its effect. */
+export type Sent = "no" | "yes" | "unknown";
+
 /** Why a call gave no result: the same on every surface. It holds no secret, absolute path or member of a set. */
 export type Failure = {
   readonly class: FailureClass;
-  readonly code: string;
+  readonly code: Code;
   readonly message: string;
   readonly hint: string;
   readonly details: JsonObject;
+  /** Present once the call was allowed and recorded. A call that was refused before that sent nothing. */
+  readonly sent?: Sent;
 };
 
 export type Refusal = {
@@ -23,7 +29,7 @@ export type Refusal = {
   readonly pending?: JsonObject;
 };
 
-type Refuse = (code: string, message: string, hint: string, details?: JsonObject) => Refusal;
+type Refuse = (code: Code, message: string, hint: string, details?: JsonObject) => Refusal;
 
 const refusing =
   (kind: FailureClass): Refuse =>
@@ -38,8 +44,15 @@ export const invalid: Refuse = refusing("invalid");
 /** Allowed, but something stands in the way. */
 export const blocked: Refuse = refusing("blocked");
 
+export type Log = (
+  level: "info" | "warning" | "error",
+  message: string,
+  fields?: Readonly<Record<string, string | number>>,
+) => void;
+
 /** What a surface says when a bug was thrown. The cause goes to the operator's log, never to the caller. */
-export function bug(): Refusal {
+export function logBug(log: Log, error: unknown): Refusal {
+  log("error", error instanceof Error ? (error.stack ?? error.message) : String(error));
   return refusing("internal")("internal.bug", "remit met a fault of its own", "the operator's log has the cause");
 }
 
@@ -47,7 +60,11 @@ export function cancelled(): Refusal {
   return failed("call.cancelled", "the call was cancelled", "call again if it is still wanted");
 }
 
-/** Tells a refusal from any value that has no `ok: false` of its own; never ask it of JSON from outside. */
+export function withSent(refusal: Refusal, sent: Sent): Refusal {
+  return { ...refusal, error: { ...refusal.error, sent } };
+}
+
+/** Never use this on JSON from outside, which could have an `ok: false` of its own. */
 export function isRefusal(value: unknown): value is Refusal {
   return typeof value === "object" && value !== null && "ok" in value && value.ok === false;
 }
@@ -63,15 +80,9 @@ export const EXIT_CODES: Readonly<Record<FailureClass, number>> = {
 // Callers act on the `details` of a `blocked`, so each family's are built by one function, whose parameters are their
 // type. The families that come of the state are in state/blocked.ts.
 
-type ApprovalCode =
-  | "approval.unattended"
-  | "approval.unavailable"
-  | "approval.pending"
-  | "approval.expired"
-  | "approval.mismatch"
-  | "approval.used";
+// Callers act on the `details` of a `blocked`, so one function builds those of each family.
 
-export function notApproved(code: ApprovalCode, tool: string, message: string, hint: string): Refusal {
+export function notApproved(code: Code & `approval.${string}`, tool: string, message: string, hint: string): Refusal {
   return blocked(code, message, hint, { tool });
 }
 

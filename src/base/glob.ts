@@ -1,3 +1,5 @@
+import { listed, quoted } from "./text.ts";
+
 /**
  * The three glob languages, as one list of steps and one matcher.
  * - `path`: `restrict … matches`. `*` and `?` stop at `/`; classes and `\` escapes.
@@ -140,4 +142,10 @@ export function globMatches({ steps, language }: Glob, value: string): boolean {
 /** Whether some longer text that begins with `prefix` could match: a walk need not enter a folder when none can. */
 export function globCouldMatch({ steps }: Glob, prefix: string): boolean {
   return steps !== undefined && (advance(steps, prefix)?.slice(0, -1).some(Boolean) ?? false);
+}
+
+/** `"a*" or "b*"` */
+export function globWords(globs: readonly Glob[]): string {
+  const texts = globs.map(({ text }) => quoted(text));
+  return listed(texts, "or");
 }

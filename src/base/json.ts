@@ -50,7 +50,9 @@ export function parseJson(text: string): Json | undefined {
 const FIRST_UNSAFE = 2 ** 53;
 const MAX_DIGITS = 4096;
 
-// Every number at or past 2^53 is swapped for a ticket in that same range, so a ticket cannot be mistaken for data.
+// JSON.parse rounds large integers. So each number at or past 2^53 is taken out of the text first, and the n-th is
+// replaced by the placeholder 2^53 + 2n, which a double holds exactly. No real number is left in that range, so
+// whatever the reviver finds there is a placeholder. `[9007199254740993, 1]` is parsed as `[9007199254740992, 1]`.
 function parseExactly(text: string): Json {
   const held: (number | bigint)[] = [];
   const token = /"|-?\d[\d.eE+-]*/g;
@@ -119,4 +121,11 @@ export function deeperThan(value: Json | undefined, levels: number): boolean {
   if (levels === 0) return true;
   for (const item of isList(value) ? value : Object.values(value)) if (deeperThan(item, levels - 1)) return true;
   return false;
+}
+
+/** Freezes a value and all that it holds. What is frozen already is taken to be frozen throughout. */
+export function deepFreeze<T>(value: T): T {
+  if (typeof value !== "object" || value === null || Object.isFrozen(value)) return value;
+  for (const key in value) deepFreeze(value[key]);
+  return Object.freeze(value);
 }

@@ -1,5 +1,5 @@
 import type { RE2JS } from "re2js";
-import { re2 } from "./libraries.ts";
+import { re2 } from "./lazy.ts";
 
 const MAX_KEPT = 1024;
 const compiled = new Map<string, RE2JS>();

@@ -1,3 +1,4 @@
+import type { Code } from "./codes.ts";
 import { printable } from "./text.ts";
 
 /** A place in a guardfile. `file` is spelt as the user would: as given, or relative to the file that named it. */
@@ -6,7 +7,7 @@ export type Span = { readonly file: string; readonly line: number; readonly colu
 /** Something wrong with a file that an author wrote. What is wrong with a call is a `Failure`. */
 export type Problem = {
   readonly severity: "error" | "warning";
-  readonly code: string;
+  readonly code: Code;
   readonly at: Span;
   readonly message: string;
   readonly hint: string;
@@ -34,6 +35,10 @@ function excerpt({ line, column }: Span, source: string | undefined): string[] {
   return [`${gutter} | ${shown}`, `${" ".repeat(gutter.length)} | ${" ".repeat(Math.max(0, column - 1 - from))}^`];
 }
 
-export function warning(code: string, at: Span, message: string, hint: string, related?: Span): Problem {
+export function warning(code: Code, at: Span, message: string, hint: string, related?: Span): Problem {
   return { severity: "warning", code, at, message, hint, related: related && { at: related } };
+}
+
+export function errorAt(code: Code, at: Span, message: string, hint: string, related?: Span): Problem {
+  return { ...warning(code, at, message, hint, related), severity: "error" };
 }

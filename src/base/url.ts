@@ -1,6 +1,3 @@
-import { denied, type Refusal } from "./failure.ts";
-import { quoted } from "./text.ts";
-
 export const PLACEHOLDER = /\{(\+?)([^{}]*)\}/g;
 
 /** Percent-encodes everything outside `A-Za-z0-9-_.~`. */
@@ -24,24 +21,6 @@ export function decode(text: string): string | undefined {
 
 export function encodeQuery(pairs: readonly (readonly [string, string])[]): string {
   return pairs.map(([name, value]) => `${encodeFormValue(name)}=${encodeFormValue(value)}`).join("&");
-}
-
-/** Encodes one path value as one segment, or as several under `{+name}`. */
-export function encodePathValue(input: string, text: string, spans: boolean): string | Refusal {
-  const refuse = (why: string): Refusal =>
-    denied(
-      "value.unsafe-path",
-      `${quoted(input)} ${why}`,
-      "a path value must name one thing, and cannot step out of its place",
-      { input },
-    );
-  if (text === "") return refuse("is empty");
-  if (/\p{Cc}/u.test(text)) return refuse("holds a control character");
-  // Encoding leaves dots alone, and servers resolve them; some take a backslash for a slash.
-  if (/(^|[/\\])\.\.?($|[/\\])/.test(text)) return refuse('has "." or ".." as a piece');
-  if (!spans) return encode(text);
-  const pieces = text.split("/");
-  return pieces.slice(0, -1).includes("") ? refuse("has an empty piece") : pieces.map(encode).join("/");
 }
 
 /** Reads a `base-url`: `https://` is assumed, and trailing slashes go. Gives what is wrong with one that will not do. */

@@ -1,6 +1,6 @@
 import { basename, dirname, join, relative } from "node:path";
+import { isWithin } from "../base/paths.ts";
 import { DISK, type Sources } from "../compile/loader.ts";
-import { isWithin } from "../decide/ceiling.ts";
 import type { Guard } from "../model/guard.ts";
 import { type Diff, diffGuards, mayWiden } from "../review/diff/compare.ts";
 import { pathsNamedBy, reached } from "../review/reached.ts";

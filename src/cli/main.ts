@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { bug, invalid } from "../base/failure.ts";
+import { invalid, logBug } from "../base/failure.ts";
 import { VERSION } from "../system/package.ts";
 import { fail, tell } from "./output.ts";
 
@@ -67,6 +67,5 @@ async function main(args: readonly string[]): Promise<void> {
 process.stdout.on("error", () => {});
 process.stderr.on("error", () => {});
 await main(process.argv.slice(2)).catch((error: unknown) => {
-  tell(error instanceof Error ? (error.stack ?? error.message) : String(error));
-  fail(bug());
+  fail(logBug((_level, message) => tell(message), error));
 });

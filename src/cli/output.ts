@@ -1,8 +1,7 @@
-import { EXIT_CODES, type Refusal } from "../base/failure.ts";
+import { EXIT_CODES, type Log, type Refusal } from "../base/failure.ts";
 import { type Json, stringifyJson } from "../base/json.ts";
 import { type Problem, renderProblem } from "../base/problem.ts";
 import { printable, printableLines } from "../base/text.ts";
-import type { Log } from "../gate/capability/index.ts";
 
 /** A result, on stdout. Whatever it holds stays text to a terminal. */
 export function print(text: string): void {

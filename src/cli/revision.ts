@@ -1,8 +1,8 @@
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { blocked, invalid, isRefusal, type Refusal } from "../base/failure.ts";
+import { isWithin } from "../base/paths.ts";
 import { quoted } from "../base/text.ts";
 import type { Sources } from "../compile/loader.ts";
-import { isWithin } from "../decide/ceiling.ts";
 import { type ReadFault, readWhole, realPath } from "../system/files.ts";
 import { type ProcessResult, runProcess } from "../system/run.ts";
 

@@ -1,23 +1,15 @@
 import { constants } from "node:os";
 import { type JsonObject, own } from "../base/json.ts";
 import { printableLines } from "../base/text.ts";
-import { LOCAL } from "../decide/caller.ts";
-import type { Caller } from "../gate/caller.ts";
+import type { CallContext } from "../gate/call.ts";
 import { openGate } from "../gate/gate.ts";
+import { LOCAL } from "../model/caller.ts";
 import type { Guard } from "../model/guard.ts";
 import type { Result } from "../model/outcome.ts";
-import type { Tool } from "../model/tool.ts";
 import { stateLocation } from "../state/location.ts";
 import { terminalConsent } from "./ask.ts";
 import { logToStderr, tell } from "./output.ts";
 import { unlockAtStart } from "./vault/unlock.ts";
-
-/** Whether a tool is a command whose output nothing has to shape, check or keep before it is shown. */
-export function mayPassThrough(tool: Tool | undefined): boolean {
-  if (tool?.effect.kind !== "command") return false;
-  const { review, cacheMs } = tool.controls;
-  return [...Object.values(tool.shaping), review, cacheMs].every((one) => !one);
-}
 
 /** One call from the command line. With `terminal`, a command may take over stdio. */
 export async function callOnce(
@@ -26,20 +18,26 @@ export async function callOnce(
   { name, args, terminal }: { readonly name: string; readonly args: JsonObject; readonly terminal: boolean },
 ): Promise<Result> {
   const gate = openGate(guard, stateLocation(state), { log: logToStderr });
-  const obstacle = await unlockAtStart(gate.context, true);
+  const obstacle = await unlockAtStart(gate, true);
   const interrupt = new AbortController();
   process.once("SIGTERM", () => interrupt.abort());
   // A program on the terminal gets Ctrl-C itself, and a pager or an editor must live through it.
   const attached = terminal && process.stdin.isTTY && process.stdout.isTTY && process.stderr.isTTY;
-  const effect = guard.tools.get(name)?.effect;
-  if (attached && effect?.kind === "command" && effect.git === undefined) process.on("SIGINT", () => {});
+  if (attached && guard.tools.get(name)?.cli?.attaches) process.on("SIGINT", () => {});
   else process.once("SIGINT", () => interrupt.abort());
-  const progress: Caller["progress"] = process.stderr.isTTY
+  const progress: CallContext["progress"] = process.stderr.isTTY
     ? ({ progress, message }) => tell(message ?? `step ${progress}`)
     : undefined;
   const consent = terminalConsent();
-  const caller: Caller = { surface: "cli", principal: LOCAL, signal: interrupt.signal, consent, progress, terminal };
-  const result = obstacle ?? (await gate.call(caller, name, args));
+  const caller: CallContext = {
+    surface: "cli",
+    principal: LOCAL,
+    signal: interrupt.signal,
+    consent,
+    progress,
+    terminal,
+  };
+  const result = obstacle ?? (await gate.call(caller, { tool: name, args }));
   await gate.close();
   return result;
 }

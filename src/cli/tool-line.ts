@@ -19,20 +19,15 @@ export function byWords(candidates: readonly Named[], line: readonly string[]): 
 }
 
 /** Finds the tool that a command line names, by its name or by its command words. */
-export function findTool(guard: Guard, line: readonly string[]): Line {
+export function toolOnLine(guard: Guard, line: readonly string[]): Line {
   const [first = ""] = line;
   const tools = [...guard.tools.values()];
   // A grant of every command has no words. It takes what is left only where nothing else could have been meant.
   const alone = new Set(tools.map(({ wrap }) => wrap)).size === 1;
-  const worded = tools.filter(({ words, effect }) => words.length > 0 || (alone && effect.kind === "command"));
+  const worded = tools.filter(({ words, cli }) => words.length > 0 || (alone && cli !== undefined));
   const denials = [...guard.denials.values()].filter(({ words }) => words.length > 0);
   const isName = guard.tools.has(first) || guard.denials.has(first);
   return (isName ? undefined : byWords([...denials, ...worded], line)) ?? { name: first, rest: line.slice(1) };
-}
-
-/** Whether all that follows the tool's name is its program's, `--help` included. */
-export function takesVerbatim(tool: Tool | undefined): boolean {
-  return tool?.effect.kind === "command" && tool.effect.inputs.length === 0;
 }
 
 /** Reads `--name value`, `--name=value` and positionals into arguments. Types are left to `decide`. */
@@ -43,7 +38,7 @@ export function readArguments(
 ): { readonly ok: true; readonly args: JsonObject } | Refusal {
   // A tool that is not granted is refused as such, whatever follows it.
   if (tool === undefined) return { ok: true, args: given };
-  if (takesVerbatim(tool)) {
+  if (tool.cli?.verbatim) {
     const before = isList(given.args) ? given.args : [];
     return { ok: true, args: rest.length === 0 ? given : { ...given, args: [...before, ...rest] } };
   }

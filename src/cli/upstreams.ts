@@ -5,10 +5,10 @@ import { invalid, isRefusal, type Refusal } from "../base/failure.ts";
 import { quoted } from "../base/text.ts";
 import { compile } from "../compile/compile.ts";
 import { DISK } from "../compile/loader.ts";
-import { firstSeen } from "../gate/baseline.ts";
-import type { Context } from "../gate/context.ts";
+import { discoveryCall } from "../decide/lookup.ts";
 import { openGate } from "../gate/gate.ts";
-import { survey } from "../gate/watch.ts";
+import type { Discovered, Upstream } from "../kinds/mcp/types.ts";
+import { LOCAL } from "../model/caller.ts";
 import type { Guard } from "../model/guard.ts";
 import { profiles } from "../model/profile.ts";
 import { stateLocation } from "../state/location.ts";
@@ -17,30 +17,28 @@ import { logToStderr } from "./output.ts";
 
 // The two commands that ask an upstream for its tools: `lock` and `init --mcp`.
 
-async function withGate<T>(guard: Guard, { state }: GuardOptions, work: (context: Context) => Promise<T>): Promise<T> {
+/** Asks one upstream for its tools, as a recorded call. It stores no baseline. */
+async function discover(guard: Guard, { key }: Upstream, { state }: GuardOptions): Promise<Discovered | Refusal> {
   const gate = openGate(guard, stateLocation(state), { log: logToStderr });
-  try {
-    return await work(gate.context);
-  } finally {
-    await gate.close();
-  }
+  const found = await gate.call({ surface: "cli", principal: LOCAL }, discoveryCall(key, false));
+  await gate.close();
+  return found.ok ? (found.result as Discovered) : found;
 }
 
-/** Starts or contacts each upstream of a guard that was compiled without its locks. It writes nothing. */
+/** Starts or contacts each upstream of a guard that was compiled without its locks. It writes no lock. */
 export async function draftToolLocks(guard: Guard, options: GuardOptions): Promise<ToolLock[] | Refusal> {
-  return withGate(guard, options, async (context) => {
-    const locks: ToolLock[] = [];
-    for (const upstream of guard.upstreams) {
-      if (locks.some(({ path }) => path === upstream.lock.path))
-        return invalid("lock.clash", `two upstreams are named ${quoted(upstream.name)}`, "rename one of the wraps");
-      const offer = await survey(context, upstream);
-      if (!offer.ok) return offer;
-      const lock = draftToolLock(upstream, offer.tools, await firstSeen(context, upstream));
-      if (isRefusal(lock)) return lock;
-      locks.push(lock);
-    }
-    return locks;
-  });
+  const locks: ToolLock[] = [];
+  for (const upstream of guard.upstreams) {
+    if (locks.some(({ path }) => path === upstream.lock.path))
+      return invalid("lock.clash", `two upstreams are named ${quoted(upstream.name)}`, "rename one of the wraps");
+    const found = await discover(guard, upstream, options);
+    const lock = isRefusal(found)
+      ? found
+      : draftToolLock(upstream, new Map(Object.entries(found.offered)), new Map(Object.entries(found.baselines)));
+    if (isRefusal(lock)) return lock;
+    locks.push(lock);
+  }
+  return locks;
 }
 
 /** The text of a guardfile, to be saved as `file`, for the server at `target`: a command and its arguments, or a URL. */
@@ -62,6 +60,6 @@ export async function starterForMcp(
   const upstream = guard?.upstreams[0];
   if (guard === undefined || upstream === undefined)
     return invalid("usage.invalid", problems[0]?.message ?? "this is no server", "give a command, or an http(s) URL");
-  const offer = await withGate(guard, options, (context) => survey(context, upstream));
-  return offer.ok ? mcpStarter(server, offer.tools) : offer;
+  const found = await discover(guard, upstream, options);
+  return isRefusal(found) ? found : mcpStarter(server, new Map(Object.entries(found.offered)));
 }

@@ -1,6 +1,5 @@
 import { quoted } from "../base/text.ts";
-import { type Auth, NO_AUTH } from "../kinds/http/types.ts";
-import type { Value } from "../model/value.ts";
+import { type Auth, NO_AUTH, type Value } from "../model/value.ts";
 import type { Node } from "./node.ts";
 import type { Values } from "./values.ts";
 

@@ -1,12 +1,13 @@
-import { objectSchema } from "../base/schema/schema.ts";
+import { errorAt, warning } from "../base/problem.ts";
 import { didYouMean, quoted } from "../base/text.ts";
+import type { Upstream } from "../kinds/mcp/types.ts";
 import type { Denial } from "../model/guard.ts";
 import { TOOL_NAME, type Tool } from "../model/tool.ts";
 import type { Node } from "./node.ts";
 import type { ProfileFilter } from "./profile/filter.ts";
 import type { SourceFile } from "./source-file.ts";
 import { CONTROLS } from "./top-level/controls.ts";
-import type { Compiled, Shared } from "./wrap.ts";
+import type { Compiled, LockDraft, Shared } from "./wrap.ts";
 
 /** Some clients count the server's name and the tool's together, against 60. */
 const COMFORTABLE_NAME = 48;
@@ -16,6 +17,9 @@ export class Catalog {
   readonly tools = new Map<string, Tool>();
   readonly inner = new Map<string, Tool>();
   readonly denials = new Map<string, Denial>();
+  readonly discovery = new Map<string, Tool>();
+  readonly upstreams: Upstream[] = [];
+  readonly drafts: LockDraft[] = [];
   readonly #trustedDenials = new Set<string>();
   readonly #shared: Shared;
   readonly #filter: ProfileFilter | undefined;
@@ -39,7 +43,12 @@ export class Catalog {
     return true;
   }
 
-  add({ tools, inner = [], denials = [] }: Compiled, trusted: boolean): void {
+  add({ tools, inner = [], denials = [], upstreams = [], drafts = [] }: Compiled, trusted: boolean): void {
+    this.drafts.push(...drafts);
+    for (const { upstream, discovery } of upstreams) {
+      this.upstreams.push(upstream);
+      this.discovery.set(upstream.key, discovery);
+    }
     for (const { name } of trusted ? denials : []) this.#trustedDenials.add(name);
     for (const tool of tools) this.#add(this.tools, tool);
     for (const tool of inner) this.#add(this.inner, tool);
@@ -57,56 +66,15 @@ export class Catalog {
       );
     if (first !== undefined) {
       const hint = 'give one grant a `name "other"`, or one wrap a prefix="x"';
-      problems.push({
-        severity: "error",
-        code: "tool.duplicate",
-        at,
-        message: `there are two tools named ${quoted(name)}`,
-        hint,
-        related: { at: first.at },
-      });
+      problems.push(errorAt("tool.duplicate", at, `there are two tools named ${quoted(name)}`, hint, first.at));
       return;
     }
     among.set(name, tool);
     if (among === this.inner) return;
     const hint = 'give the grant a `name "short_name"`: a letter, then up to 63 letters, digits, `_` and `-`';
-    if (!TOOL_NAME.test(name))
-      problems.push({ severity: "error", code: "tool.name", at, message: `${quoted(name)} cannot name a tool`, hint });
+    if (!TOOL_NAME.test(name)) problems.push(errorAt("tool.name", at, `${quoted(name)} cannot name a tool`, hint));
     else if (name.length > COMFORTABLE_NAME)
-      problems.push({
-        severity: "warning",
-        code: "tool.long-name",
-        at,
-        message: `some clients refuse a name as long as ${name}`,
-        hint,
-      });
-  }
-
-  /** `server-info` adds the info tool. */
-  addInfo(unit: SourceFile): void {
-    const node = unit.one("server-info");
-    if (node === undefined || (node.args.length > 0 && node.choice(["disabled"]) !== undefined)) return;
-    const name = node.prop("name") ?? "remit_info";
-    if (this.tools.get(name)?.effect.kind === "info" || (!unit.trusted && this.isTrusted(name))) return;
-    const about = {
-      name,
-      description: "Say what this server offers.",
-      words: [],
-      positionals: [],
-      wrap: "",
-      trusted: node.file.trusted,
-      at: node.at,
-    };
-    this.#add(this.tools, {
-      ...about,
-      schema: objectSchema([]),
-      rules: [],
-      trait: "reads",
-      effect: { kind: "info" },
-      shaping: {},
-      controls: {},
-      limits: unit.limits,
-    });
+      problems.push(warning("tool.long-name", at, `some clients refuse a name as long as ${name}`, hint));
   }
 
   /** The tool that `node` names. An untrusted file cannot name a trusted file's. */
@@ -123,12 +91,12 @@ export class Catalog {
   }
 
   /** Applies the nodes beside `wrap` that name a tool. */
-  control(unit: SourceFile): void {
+  #control(file: SourceFile): void {
     for (const [kind, apply] of Object.entries(CONTROLS)) {
       const firsts = new Map<string, Node>();
-      for (const node of unit.all(kind)) {
+      for (const node of file.all(kind)) {
         const given = kind === "sources" ? node.texts(1)?.[0] : node.text();
-        const name = unit.prefixOf(node) + given;
+        const name = file.prefixOf(node) + given;
         const key = `${name} ${node.props.get("field")?.text}`;
         const first = firsts.get(key);
         firsts.set(key, first ?? node);
@@ -142,22 +110,22 @@ export class Catalog {
           node.reject("node.repeated", `${kind} names ${quoted(name)} twice`, "keep one of them", first.at);
         else {
           const tool = this.#named(node, name);
-          const changed = tool && apply(node, tool, this.#shared.values);
+          const changed = tool && apply(node, tool, this.#shared);
           if (changed !== undefined) this.tools.set(name, changed);
         }
       }
     }
   }
 
-  withhold(unit: SourceFile): void {
-    for (const node of unit.all("withhold")) {
-      const name = unit.prefixOf(node) + (node.text() ?? "withheld");
+  #withhold(file: SourceFile): void {
+    for (const node of file.all("withhold")) {
+      const name = file.prefixOf(node) + (node.text() ?? "withheld");
       const message = node.need("reason", 'reason "why it is withheld"')?.text() ?? "";
       const other = node.child("alternative");
       const otherName = other?.text();
       const alternative =
-        other && otherName && !this.#isBeyond(node, unit.prefixOf(node) + otherName)
-          ? this.#named(other, unit.prefixOf(node) + otherName)?.name
+        other && otherName && !this.#isBeyond(node, file.prefixOf(node) + otherName)
+          ? this.#named(other, file.prefixOf(node) + otherName)?.name
           : undefined;
       const first = this.denials.get(name);
       if (node.file.trusted) this.#trustedDenials.add(name);
@@ -182,20 +150,19 @@ export class Catalog {
     }
   }
 
-  /** A name that one wrap grants and another denies would leave a reviewer guessing. */
-  finish(): void {
+  /** Applies the nodes that name tools, now that all tools are known, and runs the checks that need the whole. */
+  finish(files: readonly SourceFile[]): void {
+    for (const file of files) this.#control(file);
+    for (const file of files) this.#withhold(file);
+    for (const check of this.#shared.laterChecks) check(this);
+    // A name that one wrap grants and another denies would leave a reviewer guessing.
     for (const { name, at } of this.denials.values()) {
       const tool = this.tools.get(name);
-      if (tool === undefined) continue;
-      const hint = 'remove one of the two, or give one wrap a prefix="x"';
-      this.#shared.loader.problems.push({
-        severity: "error",
-        code: "tool.duplicate",
-        at: tool.at,
-        message: `${name} is granted here, and denied elsewhere`,
-        hint,
-        related: { at },
-      });
+      const [message, hint] = [
+        `${name} is granted here, and denied elsewhere`,
+        'remove one of the two, or give one wrap a prefix="x"',
+      ];
+      if (tool !== undefined) this.#shared.loader.problems.push(errorAt("tool.duplicate", tool.at, message, hint, at));
     }
   }
 }

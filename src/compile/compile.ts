@@ -1,11 +1,12 @@
 import { dirname, resolve } from "node:path";
-import type { Problem } from "../base/problem.ts";
-import { DIALECTS, dialectOf } from "../kinds/grammars.ts";
+import { errorAt, type Problem } from "../base/problem.ts";
+import { GRAMMARS, readWrap } from "../kinds/grammars.ts";
+import { hasSteps, reachesOf } from "../kinds/policies.ts";
 import type { Guard } from "../model/guard.ts";
 import { credentialsOf, isProfile, type Profile } from "../model/profile.ts";
 import type { Tool } from "../model/tool.ts";
 import { Catalog } from "./catalog.ts";
-import { hideOf, keptFromUntrusted, valueFiles } from "./hiding.ts";
+import { hideOf, hidingOf } from "./hiding.ts";
 import { type Layered, layer, prefixOf } from "./inherit.ts";
 import { DISK, Loader, type Sources } from "./loader.ts";
 import type { Node } from "./node.ts";
@@ -26,6 +27,8 @@ export type CompileOptions = {
   readonly secret?: readonly string[];
   readonly sources?: Sources;
   readonly locks?: "use" | "ignore";
+  /** The files are a pack's. Whether nobody need watch is for the operator to say, so their `unattended` has no force. */
+  readonly foreign?: boolean;
 };
 
 /** There is a guard only if no problem is an error. */
@@ -36,123 +39,126 @@ export type Compilation = {
 };
 
 /** A file with a filter is untrusted. */
-async function openUnit(loader: Loader, file: string, filter: ProfileFilter | undefined): Promise<SourceFile[]> {
-  const document = await loader.open(file, filter === undefined);
+async function openFile(loader: Loader, name: string, filter: ProfileFilter | undefined): Promise<SourceFile[]> {
+  const document = await loader.open(name, filter === undefined);
   if (document === undefined) return [];
   const layers: Layered[] = [];
-  for (const wrap of document.children("wrap", "mcp-upstream")) {
+  for (const wrap of document.children("wrap", "mcp-upstream"))
     layers.push(wrap.name === "wrap" ? await layer(loader, wrap) : { wrap, beside: [] });
-  }
-  const heard = filter?.nodes(document, layers) ?? { document, layers };
-  return [new SourceFile(heard.document, heard.layers)];
+  const accepted = filter?.nodes(document, layers) ?? { document, layers };
+  return [new SourceFile(accepted.document, accepted.layers)];
 }
 
-async function compileWrap(shared: Shared, unit: SourceFile, node: Node): Promise<Compiled> {
+/** Adds the tools of some files to the catalog: all trusted ones, or with a filter all untrusted ones. */
+async function compileFiles(
+  names: readonly string[],
+  shared: Shared,
+  catalog: Catalog,
+  filter?: ProfileFilter,
+): Promise<SourceFile[]> {
+  const files: SourceFile[] = [];
+  for (const name of names) files.push(...(await openFile(shared.loader, name, filter)));
+  for (const file of files) {
+    shared.hide.push(...file.anywhere("hide").flatMap(readHide));
+    for (const node of file.anywhere("options")) shared.sets.declare(node);
+    for (const node of file.anywhere("provider")) shared.values.declare(node, shared.loader);
+  }
+  for (const file of files) {
+    for (const node of file.wraps) {
+      const compiled = await compileWrap(shared, file, node);
+      catalog.add(filter?.tools(compiled, (name) => catalog.isTrusted(name)) ?? compiled, file.trusted);
+    }
+    if (file.wraps.length === 0) readRate(file.one("rate-limit"), file.name);
+    const own = Object.values(GRAMMARS).flatMap(
+      ({ topLevel }) => topLevel?.(file, (name) => catalog.tools.get(name)) ?? [],
+    );
+    catalog.add({ tools: own.filter(({ name }) => file.trusted || !catalog.isTrusted(name)) }, file.trusted);
+  }
+  return files;
+}
+
+/** A tool that changes something, or fetches the web, needs a person to be watching, unless the operator says not. */
+function withAttended(tool: Tool, foreign: readonly string[]): Tool {
+  const { unattended, ...controls } = tool.controls;
+  if (unattended !== undefined && !foreign.includes(unattended.at.file)) return tool;
+  const needed = tool.trait !== "reads" || reachesOf(tool).some((reach) => reach.kind === "host" && reach.web);
+  return { ...tool, controls, rules: needed ? [...tool.rules, { kind: "attended", at: tool.at }] : tool.rules };
+}
+
+async function compileWrap(shared: Shared, file: SourceFile, node: Node): Promise<Compiled> {
   const words = node.texts(1) ?? [];
   node.prop("prefix");
   for (const link of node.children("doc-link")) link.markRead();
   const restrictions = readRestrictions(node, shared.sets);
-  const dialect = await DIALECTS[dialectOf(node)]();
-  const compiled = await dialect({ ...shared, node, words, prefix: prefixOf(node), limits: unit.limits, restrictions });
+  const compiled = await readWrap({
+    ...shared,
+    node,
+    words,
+    prefix: prefixOf(node),
+    limits: file.limits,
+    restrictions,
+  });
   const all = [...compiled.tools, ...(compiled.inner ?? [])];
-  const rate = readRate(unit.one("rate-limit"), unit.name);
+  const rate = readRate(file.one("rate-limit"), file.name);
   // An action spends the bucket by its steps.
   const limited = (tool: Tool): Tool =>
-    rate === undefined || tool.effect.kind === "action" ? tool : { ...tool, controls: { ...tool.controls, rate } };
+    rate === undefined || hasSteps(tool) ? tool : { ...tool, controls: { ...tool.controls, rate } };
   const tools = (compiled.restricted ? all : applyRestrictions(restrictions, all)).map(limited);
   return { ...compiled, tools: tools.slice(0, compiled.tools.length), inner: tools.slice(compiled.tools.length) };
 }
 
-/** The trusted units come first, so that their names are taken before an untrusted one is heard. */
-async function compileTools(
-  shared: Shared,
-  units: readonly SourceFile[],
-  filter: ProfileFilter | undefined,
-): Promise<{ catalog: Catalog; wraps: Compiled[] }> {
-  const catalog = new Catalog(shared, filter);
-  const wraps: Compiled[] = [];
-  for (const unit of units) {
-    for (const node of unit.anywhere("options")) shared.sets.declare(node);
-    for (const node of unit.anywhere("provider")) shared.values.declare(node);
-  }
-  for (const unit of units) {
-    for (const node of unit.wraps) {
-      const whole = await compileWrap(shared, unit, node);
-      const compiled =
-        unit.trusted || filter === undefined ? whole : filter.tools(whole, (name) => catalog.isTrusted(name));
-      catalog.add(compiled, unit.trusted);
-      wraps.push(compiled);
-    }
-    if (unit.wraps.length === 0) readRate(unit.one("rate-limit"), unit.name);
-    catalog.addInfo(unit);
-  }
-  for (const unit of units) catalog.control(unit);
-  for (const unit of units) catalog.withhold(unit);
-  catalog.finish();
-  return { catalog, wraps };
-}
-
 /** Guardfiles and a profile to a Guard. It reads no secret, opens no connection and starts no program. */
 export async function compile(options: CompileOptions): Promise<Compilation> {
-  const { files, profile, sources = DISK, locks = "use" } = options;
+  const { profile, sources = DISK, locks = "use", secret = [] } = options;
   if (!isProfile(profile)) throw new TypeError("a profile made by remit is required");
-  const secret = [...(options.secret ?? []), ...valueFiles(credentialsOf(profile), sources)];
-  const folders = [...new Set(files.map((file) => sources.real(dirname(resolve(file)))))];
-  const roots = [...folders, ...profile.readRoots];
-  const loader = new Loader(sources, roots, keptFromUntrusted(profile, roots, secret));
+  const folders = [...new Set(options.files.map((file) => sources.real(dirname(resolve(file)))))];
+  const named = [...new Set(options.files)].filter((file) => !profile.trust.includes(sources.real(file)));
+  const loader = new Loader(sources, [...folders, ...profile.readRoots]);
   const filter =
     profile.kind === "local" ? undefined : new (await import("./profile/filter.ts")).ProfileFilter(profile, folders);
+  const [sets, values] = [new Sets(), new Values(profile)];
+  const shared: Shared = { profile, loader, sets, values, hide: hideOf(profile), locks, laterChecks: [] };
+  const catalog = new Catalog(shared, filter);
 
-  const units: SourceFile[] = [];
-  for (const file of profile.trust) units.push(...(await openUnit(loader, file, undefined)));
-  for (const file of new Set(files)) {
-    if (!profile.trust.includes(sources.real(file))) units.push(...(await openUnit(loader, file, filter)));
+  // The trusted files come first, so that nothing that they hide is read for an untrusted one.
+  const files = await compileFiles([...profile.trust, ...(filter ? [] : named)], shared, catalog);
+  if (filter !== undefined) {
+    const unseen = [...secret, ...profile.trust, ...(profile.file === undefined ? [] : [profile.file])];
+    loader.hiding = hidingOf(shared, catalog, { folders, secret: unseen });
+    files.push(...(await compileFiles(named, shared, catalog, filter)));
   }
-  const hide = [...hideOf(profile), ...units.flatMap((unit) => unit.anywhere("hide")).flatMap(readHide)];
-  const shared: Shared = { profile, loader, sets: new Sets(), values: new Values(profile), hide, locks };
-  const { catalog, wraps } = await compileTools(shared, units, filter);
+  catalog.finish(files);
 
-  const about = readAbout(units);
+  const about = readAbout(files);
   const filtered = filter?.report() ?? { ignored: [], dropped: [] };
-
+  const tools = [...catalog.tools.values()].map((tool) => withAttended(tool, options.foreign ? options.files : []));
   const guard: Guard = {
     ...about,
     // An example of a grant that the profile dropped says nothing of this guard.
     examples: about.examples.filter(({ tool }) => !filtered.dropped.some(({ grant }) => grant === tool)),
-    name: (units[profile.trust.length] ?? units[0])?.name ?? "remit",
+    name: (files[profile.trust.length] ?? files[0])?.name ?? "remit",
     digest: loader.digest(JSON.stringify(profile)),
     profile,
     folders,
     sources: loader.texts,
-    tools: new Map([...catalog.tools].sort(([a], [b]) => (a < b ? -1 : 1))),
+    tools: new Map(tools.sort((a, b) => (a.name < b.name ? -1 : 1)).map((tool) => [tool.name, tool])),
     inner: catalog.inner,
+    discovery: catalog.discovery,
     denials: catalog.denials,
-    sets: shared.sets.finish(filter?.droppedAny ?? false),
-    hiding: {
-      globs: hide,
-      secret: [...secret, ...valueFiles(shared.values.all, sources)],
-      unwritable: [...loader.paths, ...(profile.file === undefined ? [] : [profile.file])],
-    },
-    values: [...credentialsOf(profile), ...shared.values.all],
-    upstreams: wraps.flatMap(({ upstreams = [] }) => upstreams),
+    sets: sets.finish(filter?.droppedAny ?? false),
+    hiding: hidingOf(shared, catalog, { folders, secret }),
+    values: [...credentialsOf(profile), ...values.all],
+    upstreams: catalog.upstreams,
     filtered,
   };
-  for (const unit of units) unit.reportUnread();
+
+  for (const file of files) file.reportUnread();
   const failed = (): boolean => loader.problems.some(({ severity }) => severity === "error");
-  if (wraps.length === 0 && !failed() && !filter?.droppedAny) {
-    const at = { file: files[0] ?? "", line: 1, column: 1 };
-    loader.problems.push({
-      severity: "error",
-      code: "wrap.missing",
-      at,
-      message: "there is no wrap, so nothing is granted",
-      hint: "add one, or start with `remit init`",
-    });
+  if (files.every(({ wraps }) => wraps.length === 0) && !failed() && !filter?.droppedAny) {
+    const at = { file: options.files[0] ?? "", line: 1, column: 1 };
+    const hint = "add one, or start with `remit init`";
+    loader.problems.push(errorAt("wrap.missing", at, "there is no wrap, so nothing is granted", hint));
   }
-  const drafts = wraps.flatMap((wrap) => wrap.drafts ?? []);
-  return {
-    guard: failed() ? undefined : Object.freeze(guard),
-    problems: located(loader.problems, loader.texts),
-    drafts,
-  };
+  const problems = located(loader.problems, loader.texts);
+  return { guard: failed() ? undefined : Object.freeze(guard), problems, drafts: catalog.drafts };
 }

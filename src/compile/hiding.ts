@@ -1,36 +1,44 @@
-import { relative, sep } from "node:path";
-import { globMatches, parseGlob } from "../base/glob.ts";
-import { isWithin } from "../decide/ceiling.ts";
-import type { Hiding } from "../model/guard.ts";
-import type { Profile } from "../model/profile.ts";
-import type { Value } from "../model/value.ts";
+import { parseGlob } from "../base/glob.ts";
+import { programsOf } from "../kinds/policies.ts";
+import { everyTool, type Guard, type Hiding } from "../model/guard.ts";
+import { credentialsOf, type Profile } from "../model/profile.ts";
+import { isFileSource, type Value } from "../model/value.ts";
 import type { Sources } from "./loader.ts";
-
-export function hideOf(profile: Profile): Hiding["globs"] {
-  const at = { file: `profile ${profile.name}`, line: 1, column: 1 };
-  return profile.hide.map((text) => ({ glob: parseGlob(text, "file"), trusted: true, at }));
-}
+import { filesOfProgram } from "./program-files.ts";
+import type { Shared } from "./wrap.ts";
 
 /** The files that values are read from, with links resolved. */
-export function valueFiles(values: readonly Value[], sources: Sources): string[] {
-  const all = values.flatMap((value) => value.sources);
-  return all
-    .filter(({ provider, exec }) => provider === "file" && exec === undefined)
+function valueFiles(values: readonly Value[], sources: Sources): string[] {
+  return values
+    .flatMap((value) => value.sources)
+    .filter(isFileSource)
     .map(({ address }) => sources.real(address));
 }
 
-/** What the compiler must not read for an untrusted file, as a parent or a document could show it. */
-export function keptFromUntrusted(
-  profile: Profile,
-  roots: readonly string[],
-  secret: readonly string[],
-): (path: string) => boolean {
-  const globs = profile.hide.map((text) => parseGlob(text.toLowerCase(), "file"));
-  const hiddenIn = (root: string, path: string): boolean => {
-    const segments = relative(root, path).toLowerCase().split(sep);
-    return segments.some((_, at) => globs.some((glob) => globMatches(glob, segments.slice(0, at + 1).join("/"))));
+/** What the files that have been compiled so far hide and protect. */
+export function hidingOf(
+  shared: Shared,
+  tools: Pick<Guard, "tools" | "inner" | "discovery">,
+  { folders, secret }: Pick<Guard, "folders"> & Pick<Hiding, "secret">,
+): Hiding {
+  const { profile, loader, hide, values } = shared;
+  const programs = programsOf({ ...tools, values: [...credentialsOf(profile), ...values.all] });
+  const scopes = everyTool(tools).flatMap(({ rules }) => rules.filter((rule) => rule.kind === "path"));
+  const sandboxed = programs.flatMap(({ program }) => program.sandbox?.filesystem?.write ?? []).map(({ path }) => path);
+  const policy = [...loader.paths, ...(profile.file === undefined ? [] : [profile.file])];
+  return {
+    globs: [...hide],
+    secret: [...secret, ...valueFiles([...credentialsOf(profile), ...values.all], loader.sources)],
+    unwritable: [...new Set([...policy, ...programs.flatMap((program) => filesOfProgram(program, loader.sources))])],
+    roots: [...new Set([...folders, ...profile.readRoots, ...profile.writeRoots, ...scopes.map(({ root }) => root)])],
+    writable: [
+      ...new Set([...scopes.filter(({ access }) => access === "write").map(({ root }) => root), ...sandboxed]),
+    ],
+    hidesGit: profile.kind !== "local",
   };
-  const callers = [...secret, ...profile.trust, ...(profile.file === undefined ? [] : [profile.file])];
-  return (path) =>
-    callers.some((one) => isWithin(one, path)) || roots.some((root) => isWithin(root, path) && hiddenIn(root, path));
+}
+
+export function hideOf(profile: Profile): Hiding["globs"][number][] {
+  const at = { file: `profile ${profile.name}`, line: 1, column: 1 };
+  return profile.hide.map((text) => ({ glob: parseGlob(text, "file"), trusted: true, at }));
 }

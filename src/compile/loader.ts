@@ -1,9 +1,12 @@
 import { createHash } from "node:crypto";
-import { dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
+import type { Code } from "../base/codes.ts";
 import { GUARDFILE_BYTES, showSize } from "../base/limits.ts";
+import { isWithin } from "../base/paths.ts";
 import type { Problem, Span } from "../base/problem.ts";
 import { decodeText, quoted } from "../base/text.ts";
-import { isWithin } from "../decide/ceiling.ts";
+import { isConcealed } from "../decide/paths.ts";
+import type { Hiding } from "../model/guard.ts";
 import { type ReadFault, readWhole, realPath } from "../system/files.ts";
 import { packagePath } from "../system/package.ts";
 import type { File, Node } from "./node.ts";
@@ -27,12 +30,12 @@ export class Loader {
   readonly paths = new Set<string>();
   readonly sources: Sources;
   readonly #roots: readonly string[];
-  readonly #hidden: (path: string) => boolean;
+  /** What the trusted files and the profile hide. Until it is set, nothing is read for an untrusted file. */
+  hiding: Hiding | undefined;
   readonly #hash = createHash("sha256");
 
-  /** An untrusted file can have nothing read from outside `roots`, and nothing `hidden`. */
-  constructor(sources: Sources, roots: readonly string[], hidden = (_path: string): boolean => false) {
-    this.#hidden = hidden;
+  /** An untrusted file can have nothing read from outside `roots`, and nothing that is hidden. */
+  constructor(sources: Sources, roots: readonly string[]) {
     this.sources = sources;
     this.#roots = roots;
   }
@@ -40,8 +43,11 @@ export class Loader {
   /** Whether `file` may have this path read for it. */
   mayRead(file: File, path: string): boolean {
     if (file.trusted) return true;
-    const real = this.sources.real(path);
-    return this.#roots.some((root) => isWithin(root, real)) && !this.#hidden(real);
+    const [real, { hiding }] = [this.sources.real(path), this];
+    const root = this.#roots.find((one) => isWithin(one, real));
+    // The caller itself named this one, unless it is a link to something else.
+    const named = file.depth === 0 && path === file.path && real === join(file.folder, basename(path));
+    return root !== undefined && hiding !== undefined && (named || !isConcealed(hiding, root, relative(root, real)));
   }
 
   /** The bytes of something that `node` names, or why there are none. A path that is absent is unwritable too. */
@@ -119,7 +125,7 @@ export class Loader {
       unreadable: ["file.unreadable", "may not be read", "check its permissions, and the profile's read roots"],
       outside: ["file.unreadable", "leads outside the profile's read roots", "replace the link with the file itself"],
       encoding: ["file.encoding", "is not UTF-8 or UTF-16 text", "save it as UTF-8"],
-    }[fault] as [string, string, string];
+    }[fault] as [Code, string, string];
     this.problems.push({ severity: "error", code, at, message: `${quoted(name)} ${says}`, hint });
   }
 }

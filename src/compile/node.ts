@@ -1,5 +1,6 @@
+import type { Code } from "../base/codes.ts";
 import { parseDuration, parseSize } from "../base/limits.ts";
-import type { Problem, Span } from "../base/problem.ts";
+import { errorAt, type Problem, type Span, warning } from "../base/problem.ts";
 import { didYouMean, listed, quoted } from "../base/text.ts";
 import { UNSUPPORTED } from "./unsupported.ts";
 
@@ -29,7 +30,7 @@ type Parts = {
   readonly args: readonly Literal[];
   readonly props: ReadonlyMap<string, Literal>;
   readonly nodes: readonly Node[];
-  /** What the parser let pass. They count only if the node is heard: a profile may ignore it. */
+  /** What the parser let pass. They count only if the node is used: a profile may ignore it. */
   readonly faults?: readonly Problem[];
 };
 
@@ -47,7 +48,7 @@ export class Node {
   readonly nodes: readonly Node[];
   readonly #faults: readonly Problem[] | undefined;
   #argsRead = false;
-  #settled = false;
+  #allRead = false;
   #askedProps: Set<string> | undefined;
   #askedNodes: Set<string> | undefined;
 
@@ -72,37 +73,23 @@ export class Node {
     });
   }
 
-  error(code: string, message: string, hint: string, related?: Span): undefined {
-    this.file.problems.push({
-      severity: "error",
-      code,
-      at: this.at,
-      message,
-      hint,
-      related: related && { at: related },
-    });
+  error(code: Code, message: string, hint: string, related?: Span): undefined {
+    this.file.problems.push(errorAt(code, this.at, message, hint, related));
   }
 
-  warn(code: string, message: string, hint: string, related?: Span): undefined {
-    this.file.problems.push({
-      severity: "warning",
-      code,
-      at: this.at,
-      message,
-      hint,
-      related: related && { at: related },
-    });
+  warn(code: Code, message: string, hint: string, related?: Span): undefined {
+    this.file.problems.push(warning(code, this.at, message, hint, related));
   }
 
   /** Reports an error after which the rest of the node is not worth reading. */
-  reject(code: string, message: string, hint: string, related?: Span): undefined {
+  reject(code: Code, message: string, hint: string, related?: Span): undefined {
     this.markRead();
     return this.error(code, message, hint, related);
   }
 
   /** Counts the whole node as read: for one that has been reported, or that the format says means nothing. */
   markRead(): void {
-    this.#settled = true;
+    this.#allRead = true;
   }
 
   has(name: string): boolean {
@@ -237,23 +224,17 @@ export class Node {
   /** Reports each argument, property and child below this node that nobody read. */
   reportUnread(): void {
     if (this.#faults !== undefined) this.file.problems.push(...this.#faults);
-    if (this.#settled) return;
+    if (this.#allRead) return;
     if (!this.#argsRead && this.args.length > 0)
       this.error("node.arguments", `${this.name} takes no arguments`, "remove them");
     for (const [name, { at }] of this.props) {
       if (this.#askedProps?.has(name)) continue;
       const hint = didYouMean(name, this.#askedProps ?? [], known("properties", this.#askedProps));
-      this.file.problems.push({
-        severity: "error",
-        code: "property.unknown",
-        at,
-        message: `${this.name} has no property ${quoted(name)}`,
-        hint,
-      });
+      this.file.problems.push(errorAt("property.unknown", at, `${this.name} has no property ${quoted(name)}`, hint));
     }
     for (const node of this.nodes) {
       const instead = UNSUPPORTED.get(node.name);
-      if (this.#askedNodes?.has(node.name) || node.#settled) node.reportUnread();
+      if (this.#askedNodes?.has(node.name) || node.#allRead) node.reportUnread();
       else if (instead !== undefined) node.error("node.unsupported", `${node.name} is not supported`, instead);
       else {
         const hint = didYouMean(node.name, this.#askedNodes ?? [], known("nodes", this.#askedNodes));

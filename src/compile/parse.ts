@@ -1,4 +1,5 @@
 import { type Document, type Entry, getLocation, InvalidKdlError, type Node as KdlNode, parse } from "@bgotink/kdl";
+import type { Code } from "../base/codes.ts";
 import { MAX_DEPTH } from "../base/limits.ts";
 import type { Problem, Span } from "../base/problem.ts";
 import { quoted } from "../base/text.ts";
@@ -10,7 +11,7 @@ const NO_NODES: readonly Node[] = [];
 
 /** Text to nodes: the one place where KDL is parsed. The result stands for the file, and has no name. */
 export async function parseNodes(text: string, file: File): Promise<Node | undefined> {
-  const report = (code: string, at: Span, message: string, hint: string): undefined => {
+  const report = (code: Code, at: Span, message: string, hint: string): undefined => {
     file.problems.push({ severity: "error", code, at, message, hint });
   };
   const spanAt = (offset: number): Span => {
@@ -93,7 +94,7 @@ function convert(source: KdlNode, file: File): Node {
   const args: Literal[] = [];
   let props: Map<string, Literal> | undefined;
   let faults: Problem[] | undefined;
-  const report = (code: string, at: Span, message: string, hint: string): void => {
+  const report = (code: Code, at: Span, message: string, hint: string): void => {
     faults = [...(faults ?? []).slice(0, 20), { severity: "error", code, at, message, hint }];
   };
   const at = spanOf(source, file);

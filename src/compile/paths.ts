@@ -3,10 +3,10 @@ import { type Glob, parseGlob } from "../base/glob.ts";
 import { quoted } from "../base/text.ts";
 import type { Node } from "./node.ts";
 import { readGlobs } from "./restrict.ts";
-import type { Wrap } from "./wrap.ts";
+import type { Shared } from "./wrap.ts";
 
 /** `root` or `cwd`: a folder from the guardfile's own, made absolute and with links resolved. */
-export function readFolder({ loader }: Wrap, node: Node | undefined): string | undefined {
+export function readFolder({ loader }: Pick<Shared, "loader">, node: Node | undefined): string | undefined {
   const text = node?.text();
   if (node === undefined || text === undefined) return undefined;
   if (/^~(\/|$)/.test(text)) node.error("path.tilde", "~ is not expanded", "write the folder's whole path");

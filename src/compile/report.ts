@@ -32,7 +32,7 @@ export function located(problems: readonly Problem[], texts: ReadonlyMap<string,
       a.file === b.file ? a.line - b.line || a.column - b.column : a.file < b.file ? -1 : 1,
     );
   const next = errorsFirst[MAX_PROBLEMS];
-  const more = next && {
+  const more: Problem | undefined = next && {
     ...next,
     code: "file.more-problems",
     message: `and ${distinct.length - MAX_PROBLEMS} more`,

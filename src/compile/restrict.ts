@@ -1,9 +1,12 @@
 import { type Glob, type GlobLanguage, parseGlob } from "../base/glob.ts";
+import type { Span } from "../base/problem.ts";
 import { propertiesOf } from "../base/schema/schema.ts";
-import { counted, didYouMean, listed, quoted } from "../base/text.ts";
-import { bind, type Restriction } from "../decide/bind.ts";
-import type { GlobRule } from "../decide/rules.ts";
+import { counted, didYouMean, quoted } from "../base/text.ts";
+import { bind, bindsNothing, partialTuple, type Restriction, type SchemaMismatch } from "../decide/bind.ts";
+import { withRestrictedNames } from "../decide/restricted-names.ts";
 import { splitMember } from "../decide/sets.ts";
+import { hasSteps, policyOf } from "../kinds/policies.ts";
+import type { GlobRule, SetRule } from "../model/rules.ts";
 import type { Tool } from "../model/tool.ts";
 import type { Node } from "./node.ts";
 import type { Sets } from "./sets.ts";
@@ -92,57 +95,62 @@ export function readRestrictions(wrap: Node, sets: Sets): Restrictions {
   return found;
 }
 
-function pathInputs({ effect }: Tool, name: string): string[] {
-  return effect.kind === "http"
-    ? effect.parameters.filter((one) => one.in === "path" && one.name === name).map(({ input }) => input)
-    : [];
+/** `restrict NAME matches` sees the values in a URL's path, and no other input. */
+function withMatches(tools: readonly Tool[], { name, globs, node }: Restrictions["matches"][number]): Tool[] {
+  const rulesFor = (tool: Tool): GlobRule[] =>
+    policyOf(tool)
+      .pathInputs(tool.effect)
+      .filter((one) => one.name === name)
+      .map(({ input }) => ({ kind: "glob", input: [input], globs, restrict: true, at: node.at }));
+  if (tools.length > 0 && tools.every((tool) => rulesFor(tool).length === 0)) {
+    const inputs = tools
+      .flatMap(({ schema }) => propertiesOf(schema).map(([input]) => input))
+      .filter((one) => one !== name);
+    const hint = didYouMean(name, inputs, "`matches` sees path values only; `restrict INPUT in SET` binds any input");
+    node.warn("restrict.binds-nothing", `no path has {${name}}, so this restricts nothing`, hint);
+  }
+  return tools.map((tool) => ({ ...tool, rules: [...tool.rules, ...rulesFor(tool)] }));
 }
 
-/** Gives each tool the rules of the clauses that bind it. `globbed` says which inputs a `matches` sees. */
-export function applyRestrictions(
-  { sets, matches }: Restrictions,
-  given: readonly Tool[],
-  globbed = pathInputs,
-): Tool[] {
-  let tools = [...given];
-  const inputs = (): string[] => given.flatMap(({ schema }) => propertiesOf(schema).map(([name]) => name));
-  for (const { name, globs, node } of matches) {
-    if (given.length > 0 && !given.some((tool) => globbed(tool, name).length > 0)) {
-      const hint = didYouMean(
-        name,
-        inputs().filter((one) => one !== name),
-        "`matches` sees path values only; `restrict INPUT in SET` binds any input",
-      );
-      node.warn("restrict.binds-nothing", `no path has {${name}}, so this restricts nothing`, hint);
-    }
-    const rules = (tool: Tool): GlobRule[] =>
-      globbed(tool, name).map((input) => ({ kind: "glob", input: [input], globs, at: node.at }));
-    tools = tools.map((tool) => ({ ...tool, rules: [...tool.rules, ...rules(tool)] }));
-  }
-  for (const restriction of sets) {
-    const { node, names } = restriction;
-    let met = given.length === 0;
-    tools = tools.map((tool) => {
-      const binding = bind(tool, restriction);
-      met ||= binding.kind !== "no-such-input";
-      // An action's own inputs need not form the tuple: each of its steps is held to it.
-      if (binding.kind === "partial" && tool.effect.kind !== "action") {
-        const message = `${tool.name} has part of this tuple and lacks ${listed(binding.missing.map(quoted), "and")}, so it cannot be checked`;
-        node.error(
-          "restrict.partial-tuple",
-          message,
-          "move that grant to a wrap of its own, with a restriction that fits it",
-          tool.at,
-        );
-      }
-      return binding.kind === "bound" ? binding.tool : tool;
-    });
-    if (!met)
-      node.error(
-        "restrict.binds-nothing",
-        `no tool in this wrap has the input ${listed(names.map(quoted), "or")}`,
-        didYouMean(names[0] ?? "", inputs(), "name an input of its grants, or delete this line"),
-      );
-  }
-  return tools;
+function withSet(tools: readonly Tool[], restriction: Restrictions["sets"][number]): Tool[] {
+  const bindings = tools.map((tool) => [tool, bind(tool, restriction)] as const);
+  const report = ({ code, fault, hint }: SchemaMismatch, related?: Span): undefined =>
+    restriction.node.error(code, fault, hint, related);
+  if (tools.length > 0 && bindings.every(([, { kind }]) => kind === "no-such-input"))
+    report(bindsNothing(restriction.names, tools));
+  return bindings.map(([tool, binding]) => {
+    // An action's own inputs need not form the tuple: each of its steps is held to it.
+    if (binding.kind === "partial" && !hasSteps(tool)) report(partialTuple(tool, binding.missing), tool.at);
+    return binding.kind === "bound" ? binding.tool : tool;
+  });
+}
+
+/** The clauses as rules on the inputs below `parent`, for a tool whose schema does not say where they are. */
+export function unboundRules({ sets, matches }: Restrictions, parent: readonly string[] = []): (SetRule | GlobRule)[] {
+  return [
+    ...sets.map(
+      ({ names, separators, set, at }): SetRule => ({
+        kind: "set",
+        inputs: names.map((name) => [...parent, name]),
+        separators,
+        set,
+        restrict: true,
+        at,
+      }),
+    ),
+    ...matches.map(
+      ({ name, globs, node }): GlobRule => ({
+        kind: "glob",
+        input: [...parent, name],
+        globs,
+        restrict: true,
+        at: node.at,
+      }),
+    ),
+  ];
+}
+
+/** Gives each tool the rules of the clauses that bind it. */
+export function applyRestrictions({ sets, matches }: Restrictions, tools: readonly Tool[]): Tool[] {
+  return sets.reduce(withSet, matches.reduce(withMatches, [...tools])).map((tool) => withRestrictedNames(tool, sets));
 }

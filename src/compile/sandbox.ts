@@ -12,11 +12,11 @@ import {
   type SandboxPath,
 } from "../model/sandbox.ts";
 import type { Node } from "./node.ts";
-import type { Wrap } from "./wrap.ts";
+import type { Shared } from "./wrap.ts";
 
 const strength = ({ name, at }: Node): Pick<NetworkNeed, "required" | "at"> => ({ required: name === "require", at });
 
-function readPath({ loader }: Wrap, node: Node, text: string): SandboxPath | undefined {
+function readPath({ loader }: Pick<Shared, "loader">, node: Node, text: string): SandboxPath | undefined {
   const refuse = (why: string, hint: string): undefined =>
     node.error("sandbox.bad-path", `${quoted(text)} ${why}`, hint);
   if (/[*?\0]/.test(text))
@@ -34,7 +34,7 @@ function readPath({ loader }: Wrap, node: Node, text: string): SandboxPath | und
   return { path, text };
 }
 
-function readFilesystem(wrap: Wrap, need: Node): FilesystemNeed {
+function readFilesystem(wrap: Pick<Shared, "loader">, need: Node): FilesystemNeed {
   const paths = (name: string): SandboxPath[] =>
     need.children(name).flatMap((node) => (node.texts(1) ?? []).flatMap((text) => readPath(wrap, node, text) ?? []));
   return { ...strength(need), read: paths("read"), write: paths("write") };
@@ -78,10 +78,10 @@ function needsOf(block: Node): Partial<Record<NeedName, Node>> {
 }
 
 /**
- * The `sandbox` child of `holder`: an exec wrap, a grant or a stdio upstream. `outer` is the wrap's, for a grant: each
+ * The `sandbox` child of `holder`: an exec wrap, a grant, a stdio upstream or a provider. `outer` is the wrap's, for a grant: each
  * need that the grant states replaces the wrap's, and the others stay.
  */
-export function readSandbox(wrap: Wrap, holder: Node, outer?: Sandbox): Sandbox | undefined {
+export function readSandbox(wrap: Pick<Shared, "loader">, holder: Node, outer?: Sandbox): Sandbox | undefined {
   const block = holder.child("sandbox");
   if (block === undefined) return outer;
   const stated = needsOf(block);

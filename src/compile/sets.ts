@@ -1,6 +1,6 @@
 import type { Span } from "../base/problem.ts";
 import { didYouMean, quoted } from "../base/text.ts";
-import type { ExactSet } from "../decide/sets.ts";
+import type { ExactSet } from "../model/rules.ts";
 import type { Node } from "./node.ts";
 
 type Declared = { readonly set: ExactSet; readonly node: Node; used: boolean };

@@ -1,15 +1,19 @@
 import { resolve } from "node:path";
+import { alike } from "../base/alike.ts";
 import { didYouMean, quoted } from "../base/text.ts";
 import type { Profile } from "../model/profile.ts";
+import type { FixedProgram } from "../model/program.ts";
 import type { Source, Value } from "../model/value.ts";
+import type { Loader } from "./loader.ts";
 import type { Node } from "./node.ts";
+import { readBin, readProgram } from "./program.ts";
 
 export const BUILT_IN_PROVIDERS: readonly string[] = ["env", "file", "literal", "vault"];
 
 /** Reads `value` nodes, and keeps each, so that credentials can be masked and their files hidden. */
 export class Values {
   readonly all: Value[] = [];
-  readonly #providers = new Map<string, { readonly exec: NonNullable<Source["exec"]>; readonly node: Node }>();
+  readonly #providers = new Map<string, { readonly exec: FixedProgram; readonly node: Node }>();
   readonly #registered: readonly string[];
 
   constructor(profile: Pick<Profile, "providers">) {
@@ -17,14 +21,20 @@ export class Values {
   }
 
   /** `provider NAME { exec PROGRAM ARG… }` serves every file that is compiled with it. */
-  declare(node: Node): void {
+  declare(node: Node, loader: Loader): void {
     const name = node.text();
-    const argv = node.children("exec").flatMap((exec) => exec.texts(1) ?? []);
-    if (!node.has("exec")) node.error("node.missing", "provider has no exec", "add: exec PROGRAM ARGUMENT…");
+    const lines = node.children("exec");
+    const [bin = "", ...argv] = lines.flatMap((exec) => exec.texts(1) ?? []);
+    if (lines.length === 0) node.error("node.missing", "provider has no exec", "add: exec PROGRAM ARGUMENT…");
+    const program = readProgram({ loader, values: this }, readBin(lines[0], bin), [node]);
     if (name === undefined) return;
     const first = this.#providers.get(name);
-    if (first === undefined) this.#providers.set(name, { exec: { argv, cwd: node.file.folder }, node });
-    else if (first.exec.argv.join("\0") !== argv.join("\0"))
+    if (first === undefined)
+      this.#providers.set(name, {
+        exec: { program: { ...program, cwd: program.cwd ?? node.file.folder }, argv },
+        node,
+      });
+    else if (!alike({ program: { ...program, cwd: program.cwd ?? first.exec.program.cwd }, argv }, first.exec))
       node.error("provider.duplicate", `there are two providers named ${quoted(name)}`, "rename one", first.node.at);
   }
 
@@ -80,4 +90,18 @@ export class Values {
     }
     return { provider, address: provider === "file" ? resolve(node.file.folder, address) : address };
   }
+}
+
+/** The `child` nodes of a `pin`. `taken` are the names that the tool sends already. */
+export function readPins(node: Node, child: string, values: Values, taken: readonly string[]): [string, Value][] {
+  const names = new Set(taken);
+  if (!node.has(child)) node.error("node.missing", `pin has no ${child}`, `add: ${child} "name" env "VARIABLE"`);
+  return node.children(child).map((pinned) => {
+    const [name = "", provider = "literal", address = ""] = pinned.texts(3, 3) ?? [];
+    const from = pinned.parsed((text) => /^query:(.+)$/.exec(text)?.[1], '"query:NAME"', "from");
+    if (names.has(name))
+      pinned.error("pin.clash", `${quoted(name)} is already an input, or pinned`, "remove one of the two");
+    names.add(name);
+    return [name, values.from(pinned, provider, address, false, from)];
+  });
 }

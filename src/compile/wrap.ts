@@ -1,8 +1,11 @@
 import { expressionFault } from "../base/expression.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Limits } from "../base/limits.ts";
+import { objectSchema } from "../base/schema/schema.ts";
+import { didYouMean, listed, quoted } from "../base/text.ts";
 import type { Upstream } from "../kinds/mcp/types.ts";
-import type { Denial, Hiding } from "../model/guard.ts";
+import { stepsOf } from "../kinds/policies.ts";
+import type { Denial, Guard, Hiding } from "../model/guard.ts";
 import type { Profile } from "../model/profile.ts";
 import type { Tool } from "../model/tool.ts";
 import type { Loader } from "./loader.ts";
@@ -17,9 +20,11 @@ export type Shared = {
   readonly loader: Loader;
   readonly sets: Sets;
   readonly values: Values;
-  readonly hide: Hiding["globs"];
+  readonly hide: Hiding["globs"][number][];
   /** `remit lock` compiles from the originals. */
   readonly locks: "use" | "ignore";
+  /** Checks that need every file's tools and controls, and so are run at the end. */
+  readonly laterChecks: ((tools: Pick<Guard, "tools" | "inner">) => void)[];
 };
 
 /** What a dialect is given. `node` has its inherited children already; `node.file.depth` tells them from its own. */
@@ -40,12 +45,50 @@ export type Compiled = {
   readonly tools: readonly Tool[];
   readonly inner?: readonly Tool[];
   readonly denials?: readonly Denial[];
-  readonly upstreams?: readonly Upstream[];
+  /** Each with the call that asks it for its tools. */
+  readonly upstreams?: readonly { readonly upstream: Upstream; readonly discovery: Tool }[];
   readonly drafts?: readonly LockDraft[];
   readonly restricted?: boolean;
 };
 
-export type Dialect = (wrap: Wrap) => Compiled | Promise<Compiled>;
+/** A tool that reads, and has no inputs, rules or controls. */
+export function plainTool(node: Node, name: string, description: string, limits: Limits): Omit<Tool, "effect"> {
+  const empty = {
+    words: [],
+    positionals: [],
+    schema: objectSchema([]),
+    rules: [],
+    shaping: {},
+    controls: {},
+    wrap: "",
+  };
+  return { ...empty, name, description, trait: "reads", limits, trusted: node.file.trusted, at: node.at };
+}
+
+/** A cached result is given without a question, so neither the tool nor any of its steps may ask a person. */
+export function checkCacheLater({ laterChecks }: Shared, cache: Node, name: string): void {
+  laterChecks.push((all) => {
+    const tool = all.tools.get(name);
+    const asking = tool && [tool, ...stepsOf(all, tool)].find(({ controls }) => controls.confirm ?? controls.review);
+    if (asking)
+      cache.error(
+        "cache.confirmed",
+        `${asking.name} asks a person, so ${asking === tool ? "it" : name} cannot be cached`,
+        "remove one of the two",
+      );
+  });
+}
+
+/** Those of `choices` that are among `words`. Any other word is an error. */
+export function knownWords<T extends string>(node: Node, words: readonly string[], choices: readonly T[]): T[] {
+  for (const word of words.filter((one) => !choices.some((choice) => choice === one)))
+    node.error(
+      "value.unknown",
+      `${node.name} cannot be ${quoted(word)}`,
+      didYouMean(word, choices, `use ${listed(choices, "or")}`),
+    );
+  return choices.filter((choice) => words.includes(choice));
+}
 
 /** A JMESPath child, with its syntax checked. */
 export function readExpression(node: Node | undefined): string | undefined {
@@ -59,26 +102,19 @@ export function readExpression(node: Node | undefined): string | undefined {
   );
 }
 
-type Defaults = Pick<Tool, "name" | "description" | "words">;
-
 /** What any grant may say (`name`, `describe`, `select`, `exclusive`), as all of a Tool that is not the dialect's. */
 export function readGrant(
   wrap: Wrap,
   node: Node,
-  defaults: Defaults,
-): Omit<Tool, "schema" | "rules" | "trait" | "effect"> {
+  defaults: Pick<Tool, "name" | "description" | "words">,
+): Omit<Tool, "effect"> {
   const name = wrap.prefix + (node.child("name")?.text() ?? defaults.name);
   const exclusive = node.child("exclusive");
   return {
-    name,
-    description: node.child("describe")?.text() ?? defaults.description,
+    ...plainTool(node, name, node.child("describe")?.text() ?? defaults.description, wrap.limits),
     words: defaults.words,
-    positionals: [],
     shaping: { select: readExpression(node.child("select")) },
     controls: { exclusive: exclusive && (exclusive.texts(0, 1)?.[0] ?? name) },
-    limits: wrap.limits,
     wrap: wrap.words.join(" "),
-    trusted: node.file.trusted,
-    at: node.at,
   };
 }

@@ -1,7 +1,7 @@
 import type { IPv4, IPv6 } from "ipaddr.js";
 import { denied, type Refusal } from "../base/failure.ts";
-import { ipaddr } from "../base/libraries.ts";
-import type { Addresses } from "../kinds/web/types.ts";
+import { ipaddr } from "../base/lazy.ts";
+import type { Addresses, Reach } from "../model/reach.ts";
 
 /** `reserved` is what has no place in a request: broadcast, and IPv6 that tunnels or embeds another address. */
 export type AddressClass =
@@ -37,9 +37,9 @@ function classOfV4(address: IPv4): AddressClass {
 }
 
 function classOfV6(address: IPv6): AddressClass {
-  const { IPv4, IPv6 } = ipaddr();
-  const within = (range: string): boolean => address.match(IPv6.parseCIDR(range));
-  const embedded = (): AddressClass => classOfV4(new IPv4(address.toByteArray().slice(12)));
+  const library = ipaddr();
+  const within = (range: string): boolean => address.match(library.IPv6.parseCIDR(range));
+  const embedded = (): AddressClass => classOfV4(new library.IPv4(address.toByteArray().slice(12)));
   if (within("::ffff:0:0/96")) return embedded();
   // A NAT64 gateway connects to the embedded address from wherever it stands.
   if (within("64:ff9b::/96")) return embedded() === "public" ? "public" : "reserved";
@@ -79,4 +79,18 @@ export function checkClass(found: AddressClass, addresses: Addresses): Refusal |
     hints[found] ?? "no guardfile can allow such an address; use another host",
     { address_class: found },
   );
+}
+
+/** Whether the sandboxed program among `reaches` may connect to `endpoint`, as `endpointOf` spells it. */
+export function checkEgress(reaches: readonly Reach[], endpoint: string): Refusal | undefined {
+  const network = reaches.find((reach) => reach.kind === "program")?.program.sandbox?.network;
+  if (!network?.allow.includes(endpoint)) {
+    const hint = "only the guardfile can allow it, with `allow` in the sandbox's network need";
+    return {
+      ...denied("sandbox.host-not-allowed", "the sandbox does not allow this host and port", hint),
+      rule: network?.at,
+    };
+  }
+  const found = classOfHost(endpoint.replace(/:\d+$/, ""));
+  return found && checkClass(found, "allow-loopback");
 }

@@ -1,8 +1,10 @@
+import type { Code } from "../base/codes.ts";
 import { isList, isObject, type Json, own } from "../base/json.ts";
 import type { Span } from "../base/problem.ts";
 import { changeAt, type InputPath, propertiesOf, requiredOf, type Schema } from "../base/schema/schema.ts";
+import { didYouMean, listed, quoted } from "../base/text.ts";
+import type { ExactSet, SetRule } from "../model/rules.ts";
 import type { Tool } from "../model/tool.ts";
-import type { ExactSet, SetRule } from "./sets.ts";
 
 /** `restrict NAME in SET` or `restrict "{a}/{b}" in SET`, before it meets a tool. */
 export type Restriction = {
@@ -12,14 +14,14 @@ export type Restriction = {
   readonly at: Span;
 };
 
-export type Binding =
-  | { readonly kind: "bound"; readonly tool: Tool }
+export type Binding<T extends Tool> =
+  | { readonly kind: "bound"; readonly tool: T }
   | { readonly kind: "no-such-input" }
   /** The tool has only some inputs of a tuple. */
   | { readonly kind: "partial"; readonly missing: readonly string[] };
 
 /** Binds every input of the restriction's names, at any depth and under any wire name, and makes each required. */
-export function bind(tool: Tool, { names, separators, set, at }: Restriction): Binding {
+export function bind<T extends Tool>(tool: T, { names, separators, set, at }: Restriction): Binding<T> {
   const inputs = inputPaths(tool.schema, tool.schema, [], []);
   const named = names.map((name) =>
     inputs.filter((path) => path.at(-1) === name || own(tool.wireNames, path.join(".")) === name),
@@ -34,7 +36,9 @@ export function bind(tool: Tool, { names, separators, set, at }: Restriction): B
     const tuple = named.map((paths) => (paths.includes(path) ? path : nearestTo(path, paths)));
     tuples.set(JSON.stringify(tuple), tuple);
   }
-  const rules = [...tuples.values()].map((inputs): SetRule => ({ kind: "set", inputs, separators, set, at }));
+  const rules = [...tuples.values()].map(
+    (inputs): SetRule => ({ kind: "set", inputs, separators, set, restrict: true, at }),
+  );
   const required = (schema: Schema): Schema => named.flat().reduce(requireInput, schema);
   const shown = tool.shown && required(tool.shown);
   return { kind: "bound", tool: { ...tool, schema: required(tool.schema), shown, rules: [...tool.rules, ...rules] } };
@@ -62,6 +66,7 @@ function requireInput(schema: Schema, path: InputPath): Schema {
   return changeAt(filled, path.slice(0, -1), demand);
 }
 
+/** A key that lies beyond these is not bound. The `restricted-names` rule refuses a call that has one. */
 const MAX_PATHS = 20_000;
 
 function inputPaths(
@@ -92,4 +97,27 @@ function inputPaths(
     visit(target, path, [...through, reference]);
   }
   return path.length === 0 ? [...found.values()] : [];
+}
+
+/** Why a tool does not fit its guardfile: an error at compile time, and a blocked tool where that is found later. */
+export type SchemaMismatch = { readonly code: Code; readonly fault: string; readonly hint: string };
+
+export function partialTuple(tool: Tool, missing: readonly string[]): SchemaMismatch {
+  const fault = `${tool.name} has part of a restricted tuple and lacks ${listed(missing.map(quoted), "and")}, so it cannot be checked`;
+  return {
+    code: "restrict.partial-tuple",
+    fault,
+    hint: "move that grant to a wrap of its own, with a restriction that fits it",
+  };
+}
+
+/** A misspelt `restrict` would otherwise restrict nothing, in silence. */
+export function bindsNothing(names: readonly string[], tools: readonly Tool[]): SchemaMismatch {
+  const inputs = tools.flatMap(({ schema }) => propertiesOf(schema).map(([name]) => name));
+  const hint = didYouMean(names[0] ?? "", inputs, "name an input of its tools, or delete this line");
+  return {
+    code: "restrict.binds-nothing",
+    fault: `no tool in this wrap has the input ${listed(names.map(quoted), "or")}`,
+    hint,
+  };
 }

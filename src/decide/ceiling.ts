@@ -1,22 +1,9 @@
-import { isAbsolute, relative, sep } from "node:path";
-import type { Origin, Profile } from "../model/profile.ts";
+import { denied, type Refusal } from "../base/failure.ts";
+import { hasPrefix, isWithin, mayClimb } from "../base/paths.ts";
+import type { Guard } from "../model/guard.ts";
+import { isProfile, type Origin, type Profile } from "../model/profile.ts";
 import type { Reach } from "../model/reach.ts";
-
-/** Whether `path` is `folder` or lies below it, by whole segments. Both are absolute. */
-export function isWithin(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
-}
-
-/** Whether an encoded URL path begins with `prefix`, by whole segments. */
-export function hasPrefix(path: string, prefix: string): boolean {
-  return path === prefix || path.startsWith(prefix.endsWith("/") ? prefix : `${prefix}/`);
-}
-
-// Some servers decode a path, or drop `;parameters`, before they resolve dots in it.
-export function mayClimb(path: string): boolean {
-  return /(^|\/|\\|%(25)*(2f|5c))(\.|%(25)*2e){1,2}($|\/|\\|;|%(25)*(2f|5c|3b))/i.test(path);
-}
+import type { Tool } from "../model/tool.ts";
 
 export function originFor(profile: Profile, origin: string, method: string, path: string): Origin | undefined {
   if (mayClimb(path)) return undefined;
@@ -38,10 +25,23 @@ export function aboveCeiling(profile: Profile, folders: readonly string[], reach
         ? undefined
         : "the profile does not allow this origin, method or path";
     case "folder": {
-      const roots = reach.writes ? profile.writeRoots : [...folders, ...profile.readRoots];
+      const writes = reach.access === "write";
+      const roots = writes ? profile.writeRoots : [...folders, ...profile.readRoots];
       return roots.some((root) => isWithin(root, reach.root))
         ? undefined
-        : `the root is outside the profile's ${reach.writes ? "write" : "read"} roots`;
+        : `the root is outside the profile's ${writes ? "write" : "read"} roots`;
     }
   }
+}
+
+export const ONLY_THE_PROFILE = "only the caller's profile can allow this";
+
+export function checkCeiling({ profile, folders }: Guard, tool: Tool, reaches: readonly Reach[]): Refusal | undefined {
+  if (!isProfile(profile))
+    return denied("profile.mismatch", "this guard has no profile that remit made", "open it with one");
+  if (tool.trusted) return undefined;
+  const reason = reaches.map((reach) => aboveCeiling(profile, folders, reach)).find((one) => one !== undefined);
+  return reason === undefined
+    ? undefined
+    : denied("profile.ceiling", reason, ONLY_THE_PROFILE, { profile: profile.name });
 }

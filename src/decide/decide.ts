@@ -1,122 +1,120 @@
-import { denied, isRefusal, type Refusal } from "../base/failure.ts";
-import type { JsonObject } from "../base/json.ts";
-import { capped, type Limits } from "../base/limits.ts";
+import { isRefusal, type Refusal } from "../base/failure.ts";
+import { deepFreeze } from "../base/json.ts";
+import { capped, DEFAULT_LIMITS, type Limits } from "../base/limits.ts";
 import { conform } from "../base/schema/conform.ts";
-import { didYouMean, quoted } from "../base/text.ts";
-import { planRedirect, type Redirect } from "../kinds/http/policy/redirect.ts";
-import { kindOf } from "../kinds/policies.ts";
-import type { Guard } from "../model/guard.ts";
-import { isProfile, type Profile } from "../model/profile.ts";
-import type { Request, Tool } from "../model/tool.ts";
-import { aboveCeiling } from "./ceiling.ts";
-import { checkRule } from "./rules.ts";
+import { type Planning, policyOf } from "../kinds/policies.ts";
+import type { Request } from "../kinds/types.ts";
+import type { Caller } from "../model/caller.ts";
+import type { Guard, Hiding } from "../model/guard.ts";
+import { type Redirect, redirectRefused } from "../model/outcome.ts";
+import type { FixedProgram } from "../model/program.ts";
+import { programReach, type Reach } from "../model/reach.ts";
+import { checkEgress } from "./addresses.ts";
+import { checkCeiling } from "./ceiling.ts";
+import { toolFor } from "./lookup.ts";
+import { checkRule, isCallerRule } from "./rules.ts";
 
 export type Call = {
   readonly tool: string;
   readonly args: unknown;
-  /** Set for a call that remit makes on the way, such as a step of an action: it may name an inner tool. */
-  readonly inner?: boolean;
+  /**
+   * Set for a call that remit makes on the way. `inner` reaches an upstream's resources and prompts. A `step` runs on
+   * the authority of its action. A `discovery` asks an upstream for its tools.
+   */
+  readonly via?: "inner" | "step" | "discovery";
 };
 
 declare const brand: unique symbol;
-/** Leave to cause one effect, once. */
-export type Permit<R extends Request = Request> = {
+
+/** Permission to cause one effect, once. Only this file makes one. */
+export type Permit<R = Request> = {
   readonly request: R;
+  readonly reaches: readonly Reach[];
   readonly limits: Limits;
+  readonly hiding: Hiding;
   readonly [brand]: true;
 };
 
-export type Allowed = { readonly ok: true; readonly tool: Tool; readonly args: JsonObject; readonly permit: Permit };
+/** `waived` says that the session has waived the tool's `confirm` and `review`. */
+export type Allowed = Planning & {
+  readonly ok: true;
+  readonly call: Call;
+  readonly permit: Permit;
+  readonly waived: boolean;
+};
+
 export type Decision = Allowed | Refusal;
 
+/** A waiver ends with a reload, since the name may then be another tool's. */
+export const waiverOf = ({ guard, tool }: Planning): string => `${guard.digest} ${tool.name}`;
+
 /** The one decision. It reads nothing but its arguments, and whatever it cannot check it refuses. */
-export function decide(guard: Guard, profile: Profile, call: Call): Decision {
-  const tool = (call.inner ? guard.inner.get(call.tool) : undefined) ?? guard.tools.get(call.tool);
-  if (tool === undefined) return notGranted(guard, call.tool);
-  return decideFor(guard, profile, tool, call.args);
+export function decide(guard: Guard, caller: Caller, call: Call): Decision {
+  const tool = toolFor(guard, caller.principal, call);
+  if (isRefusal(tool)) return tool;
+  const conformed = conform(tool.schema, call.args);
+  if (!conformed.ok) return conformed;
+  const planning = { guard, caller, tool, args: conformed.args };
+  const policy = policyOf(tool);
+  const request = policy.plan(planning);
+  for (const rule of tool.rules) {
+    const refusal = call.via === "step" && isCallerRule(rule) ? undefined : checkRule(rule, planning, request);
+    if (refusal !== undefined)
+      return { rule: rule.at, target: isRefusal(request) ? undefined : policy.target(request), ...refusal };
+  }
+  return isRefusal(request) ? { rule: tool.at, ...request } : allow(planning, call, request);
 }
 
 /** Decides the hop that an upstream asked for in answer to `previous`. */
-export function decideRedirect(guard: Guard, profile: Profile, previous: Allowed, redirect: Redirect): Decision {
-  const { tool, permit } = previous;
-  const hop = planRedirect(tool, permit.request, previous.args, redirect);
+export function decideRedirect(previous: Allowed, to: Redirect): Decision {
+  const { guard, caller, tool, args, call, permit } = previous;
+  const hop = policyOf(tool).redirect?.(to, permit.request, previous) ?? redirectRefused();
   if (isRefusal(hop)) return hop;
-  if ("request" in hop) return mint(guard, profile, tool, previous.args, hop.request);
-  const decision = decideFor(guard, profile, tool, hop.args);
-  return decision.ok ? decision : { ...hop.otherwise, rule: decision.rule };
+  if ("request" in hop) return allow({ guard, caller, tool, args }, call, hop.request);
+  const decision = decide(guard, caller, { ...call, args: hop.args });
+  return decision.ok ? decision : { ...redirectRefused(), rule: decision.rule };
 }
 
-function decideFor(guard: Guard, profile: Profile, tool: Tool, given: unknown): Decision {
-  const conformed = conform(tool.schema, given);
-  if (!conformed.ok) return conformed;
-  const { args } = conformed;
-  const planning = { guard, tool };
-  const kind = kindOf(tool.effect);
-  const request = kind.plan(tool.effect, args, planning);
-  for (const rule of tool.rules) {
-    const refusal = checkRule(rule, args, planning);
-    if (refusal !== undefined)
-      return { rule: rule.at, target: isRefusal(request) ? undefined : kind.target(request), ...refusal };
-  }
-  return isRefusal(request) ? { rule: tool.at, ...request } : mint(guard, profile, tool, args, request);
+// Every call passes the profile's ceiling here, whichever way it was planned.
+function allow(planning: Planning, call: Call, request: Request): Decision {
+  const { guard, caller, tool } = planning;
+  const reaches = policyOf(tool).touches(request);
+  const refusal = checkCeiling(guard, tool, reaches);
+  if (refusal !== undefined) return refusal;
+  const permit = mint(guard, deepFreeze(request), reaches, tool.limits);
+  return { ok: true, ...planning, call, permit, waived: caller.session?.waived.has(waiverOf(planning)) ?? false };
 }
 
-const unspent = new WeakSet<Permit>();
+/** Something that an allowed call needs on the way, and that gets a permit and a record of its own. */
+export type Event =
+  /** Running a provider's program, for a value that the call sends. */
+  | { readonly event: "provider"; readonly program: FixedProgram }
+  /** Starting or contacting the call's upstream, which then serves later calls too. */
+  | { readonly event: "connect" }
+  /** A connection that the call's sandboxed program asks for, as `endpointOf` spells it. */
+  | { readonly event: "egress"; readonly endpoint: string };
 
-// Every permit passes the caller's ceiling here, whichever way it was planned.
-function mint(guard: Guard, profile: Profile, tool: Tool, args: JsonObject, request: Request): Decision {
-  if (!isProfile(profile) || profile !== guard.profile) {
-    return denied(
-      "profile.mismatch",
-      "this guard was not compiled under the given profile",
-      "open the guard with the profile that it is to obey",
-    );
+/** `parent` is the permit of the call, or of the earlier event, that needs this one. */
+export function decideEvent(guard: Guard, parent: Permit<unknown>, event: Event): Permit<Event> | Refusal {
+  switch (event.event) {
+    case "provider":
+      return mint(guard, event, [programReach(event.program.program, event.program.argv)], DEFAULT_LIMITS);
+    case "connect":
+      return mint(guard, event, parent.reaches, parent.limits);
+    case "egress":
+      return checkEgress(parent.reaches, event.endpoint) ?? mint(guard, event, [], parent.limits);
   }
-  if (!tool.trusted) {
-    for (const reach of kindOf(request).touches(request)) {
-      const reason = aboveCeiling(profile, guard.folders, reach);
-      if (reason !== undefined)
-        return denied("profile.ceiling", reason, "only the caller's profile can allow this", { profile: profile.name });
-    }
-  }
-  const permit = Object.freeze({
-    request: Object.freeze(request),
-    limits: capped(tool.limits, profile.limits),
-  }) as Permit;
+}
+
+const unspent = new WeakSet<Permit<unknown>>();
+
+function mint<R>({ profile, hiding }: Guard, request: R, reaches: readonly Reach[], limits: Limits): Permit<R> {
+  const permit = Object.freeze({ request, reaches, limits: capped(limits, profile.limits), hiding }) as Permit<R>;
   unspent.add(permit);
-  return { ok: true, tool, args, permit };
+  return permit;
 }
 
 /** Every effect begins here. A copy, a look-alike and a second use are all bugs. */
-export function spend<R extends Request>(permit: Permit<R>): R {
+export function spend(permit: Permit<unknown>): void {
   if (!unspent.delete(permit)) throw new Error("bug: the permit is forged or already spent");
-  return permit.request;
-}
-
-function notGranted(guard: Guard, name: string): Refusal {
-  const dropped = guard.filtered.dropped.find(({ grant }) => grant === name);
-  if (dropped !== undefined)
-    return denied(
-      "tool.not-granted",
-      `${name} is dropped by the profile: ${dropped.reason}`,
-      "only the caller's profile can allow this",
-    );
-  const denial = guard.denials.get(name);
-  if (denial === undefined) {
-    return denied(
-      "tool.not-granted",
-      `no tool named ${quoted(name)} is granted`,
-      didYouMean(name, guard.tools.keys(), "list the tools to see what is"),
-    );
-  }
-  const { listed, message, alternative, at } = denial;
-  const hint =
-    alternative === undefined
-      ? "the guardfile rules this out; do not look for another way"
-      : `use ${alternative} instead`;
-  const refusal = denied(listed ? "tool.withheld" : "tool.denied", `${name} is refused: ${message}`, hint, {
-    reason: message,
-    alternative,
-  });
-  return { ...refusal, rule: at };
 }

@@ -1,6 +1,7 @@
 import { sep } from "node:path";
 import { type Glob, globMatches, parseGlob } from "../base/glob.ts";
-import type { Guard } from "../model/guard.ts";
+import { memoize } from "../base/lazy.ts";
+import type { Hiding } from "../model/guard.ts";
 
 /** A file system may take two spellings for one name: by case, by composed accents, or by invisible characters. */
 function fold(text: string): string {
@@ -27,37 +28,23 @@ type Prepared = {
   readonly unwritable: readonly string[];
 };
 
-/** The folders that `hide` is read from, whichever tool asks. */
-export function hideRoots({ tools, folders, profile }: Guard): string[] {
-  const rules = [...tools.values()].flatMap((tool) => tool.rules);
-  const ofTools = rules.flatMap((rule) => (rule.kind === "path" ? [rule.root] : []));
-  return [...new Set([...folders, ...profile.readRoots, ...profile.writeRoots, ...ofTools])];
-}
-
-const prepared = new WeakMap<Guard, Prepared>();
-
-function prepare(guard: Guard): Prepared {
-  const known = prepared.get(guard);
-  if (known !== undefined) return known;
-  const { globs, secret, unwritable } = guard.hiding;
+const prepare = memoize(({ globs, roots, secret, unwritable }: Hiding): Prepared => {
   const texts = globs.flatMap(({ glob }) => [glob.text, `${glob.text}/**`]);
-  const made = {
+  return {
     folded: texts.map((text) => parseGlob(fold(text), "file")),
     exact: texts.filter((text) => /[[?]/.test(text)).map((text) => parseGlob(text, "file")),
-    roots: hideRoots(guard).map(prefixOf),
+    roots: roots.map(prefixOf),
     secret: secret.map(prefixOf),
     unwritable: unwritable.map(prefixOf),
   };
-  prepared.set(guard, made);
-  return made;
-}
+});
 
 /**
- * Whether nothing may show `path`, which is absolute. End it with `/` if it is known to be a folder. The globs are read
- * from `root` and from each of `hideRoots`, so a second root opens no way round.
+ * The one test of "hidden", for every reader. `path` is absolute, and ends with `/` if it is known to be a folder. The
+ * globs are read from `root` and from each of `hiding.roots`, so that a second root does not uncover a file.
  */
-export function isHidden(guard: Guard, root: string, path: string): boolean {
-  const { folded, exact, roots, secret } = prepare(guard);
+export function isHidden(hiding: Hiding, root: string, path: string): boolean {
+  const { folded, exact, roots, secret } = prepare(hiding);
   const written = slashed(path);
   const plain = fold(written);
   if (secret.some((one) => asFolder(plain).startsWith(one))) return true;
@@ -74,8 +61,8 @@ export function isHidden(guard: Guard, root: string, path: string): boolean {
 }
 
 /** Whether anything below `root` could be hidden. */
-export function hidesBelow(guard: Guard, root: string): boolean {
-  const { folded, secret } = prepare(guard);
+export function hidesBelow(hiding: Hiding, root: string): boolean {
+  const { folded, secret } = prepare(hiding);
   return folded.length > 0 || secret.some((one) => one.startsWith(prefixOf(root)));
 }
 
@@ -84,8 +71,8 @@ export function isInGit(path: string): boolean {
   return /(^|\/)(\.git|git~1)[. ]*(\/|$)/.test(fold(slashed(path)));
 }
 
-/** Whether nothing may change `path`, which is absolute: `.git`, the profile, and all that the compiler read. */
-export function isUnwritable(guard: Guard, path: string): boolean {
+/** Whether nothing may change `path`, which is absolute: `.git`, the policy's files, and its programs. */
+export function isUnwritable(hiding: Hiding, path: string): boolean {
   const plain = prefixOf(path);
-  return isInGit(path) || prepare(guard).unwritable.some((one) => plain.startsWith(one));
+  return isInGit(path) || prepare(hiding).unwritable.some((one) => plain.startsWith(one));
 }

@@ -1,12 +1,10 @@
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { denied, invalid, isRefusal, type Refusal } from "../base/failure.ts";
-import { globCouldMatch, globMatches } from "../base/glob.ts";
+import { globCouldMatch, globMatches, globWords } from "../base/glob.ts";
 import type { JsonObject } from "../base/json.ts";
 import { valuesAt } from "../base/schema/schema.ts";
-import { listed, quoted } from "../base/text.ts";
-import type { PathRule, Scope } from "../kinds/file/types.ts";
-import type { Guard } from "../model/guard.ts";
-import type { Planning } from "../model/kind.ts";
+import type { Hiding } from "../model/guard.ts";
+import type { PathRule, Scope } from "../model/rules.ts";
 import { hidesBelow, isHidden, isInGit, isUnwritable } from "./hiding.ts";
 
 const MAX_PATH_LENGTH = 4096;
@@ -22,19 +20,14 @@ export function plainPath(text: string): string | Refusal {
   if (text.length > MAX_PATH_LENGTH || /\p{Cc}/u.test(text))
     return invalid("path.malformed", "the path is too long, or holds a control character", "give a plain path");
   const pieces = text.split("/").filter((piece) => piece !== "" && piece !== ".");
-  const misread = process.platform === "win32" && MISREAD_ON_WINDOWS.test(text);
+  const misread = sep === "\\" && MISREAD_ON_WINDOWS.test(text);
   return text.startsWith("/") || pieces.includes("..") || misread ? outsideRoot() : pieces.join("/");
 }
 
-/**
- * `.git` holds every tracked file again, compressed, so it is hidden as soon as anything else is. Under a service
- * profile it always is, since CI leaves a token in its config.
- */
-export function isConcealed(guard: Guard, root: string, path: string): boolean {
+/** `.git` holds every tracked file again, compressed, so it is hidden as soon as anything else is. */
+export function isConcealed(hiding: Hiding, root: string, path: string): boolean {
   const whole = join(root, path);
-  return (
-    isHidden(guard, root, whole) || (isInGit(whole) && (guard.profile.kind !== "local" || hidesBelow(guard, root)))
-  );
+  return isHidden(hiding, root, whole) || (isInGit(whole) && (hiding.hidesGit || hidesBelow(hiding, root)));
 }
 
 export function matchesGrant({ globs }: Scope, path: string): boolean {
@@ -47,32 +40,27 @@ export function leadsToGrant({ globs }: Scope, folder: string): boolean {
 }
 
 /** Why a plain path is not in the scope, if it is not. It reads the same whether or not the file exists. */
-export function checkPath(guard: Guard, scope: Scope, path: string): Refusal | undefined {
-  if (isConcealed(guard, scope.root, path))
+export function checkPath(hiding: Hiding, scope: Scope, path: string): Refusal | undefined {
+  if (isConcealed(hiding, scope.root, path))
     return denied("path.hidden", "the path is hidden", "no tool shows it; do not look for another way");
   if (!matchesGrant(scope, path) && !(scope.access === "browse" && leadsToGrant(scope, path)))
-    return denied("path.not-granted", "the grant does not cover this path", `use a path that ${globWords(scope)}`);
-  if (scope.access === "write" && isUnwritable(guard, join(scope.root, path))) {
-    const message = "the path is part of the policy or of `.git`, which no tool may change";
+    return denied(
+      "path.not-granted",
+      "the grant does not cover this path",
+      `use a path that matches ${globWords(scope.globs)}`,
+    );
+  if (scope.access === "write" && isUnwritable(hiding, join(scope.root, path))) {
+    const message = "the path is part of the policy, of a program that it runs, or of `.git`, which no tool may change";
     return denied("path.unwritable", message, "ask a person to change it");
   }
   return undefined;
 }
 
-export function checkPathRule(rule: PathRule, args: JsonObject, { guard }: Planning): Refusal | undefined {
-  for (const value of valuesAt(args, [rule.input])) {
+export function checkPathRule(rule: PathRule, args: JsonObject, hiding: Hiding): Refusal | undefined {
+  for (const value of valuesAt(args, rule.input)) {
     const path = plainPath(String(value));
-    const refusal = isRefusal(path) ? path : checkPath(guard, rule, path);
+    const refusal = isRefusal(path) ? path : checkPath(hiding, rule, path);
     if (refusal !== undefined) return refusal;
   }
   return undefined;
-}
-
-export function globWords({ globs }: Scope): string {
-  const texts = globs.map(({ text }) => quoted(text));
-  return `matches ${listed(texts, "or")}`;
-}
-
-export function pathRuleWords(rule: PathRule): string {
-  return `${rule.input} stays inside the root, ${globWords(rule)}, and is not hidden`;
 }

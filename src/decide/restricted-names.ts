@@ -1,8 +1,11 @@
 import { denied, type Refusal } from "../base/failure.ts";
-import { entries, isList, type Json, type JsonObject } from "../base/json.ts";
-import type { InputPath } from "../base/schema/schema.ts";
+import { entries, isList, isObject, type Json, type JsonObject } from "../base/json.ts";
+import { type InputPath, propertiesOf, type Schema, typesOf } from "../base/schema/schema.ts";
 import { quoted } from "../base/text.ts";
-import type { Tool } from "../model/tool.ts";
+import type { RestrictedNamesRule } from "../model/rules.ts";
+import type { Rule, Tool } from "../model/tool.ts";
+import type { Restriction } from "./bind.ts";
+import { checkSet } from "./sets.ts";
 
 /** Whether a server could take `key` for one of `names`, which are in lower case: `Owner`, `owner[]`, `a.owner`. */
 export function spellsOneOf(key: string, names: readonly string[]): boolean {
@@ -15,16 +18,30 @@ export function spellsOneOf(key: string, names: readonly string[]): boolean {
  * `restrict` binds the inputs that a schema declares. A free-form object, or a schema that holds itself, has keys that
  * it cannot see; so a restricted name is refused wherever no rule checks it.
  */
-export function checkRestrictedNames(names: readonly string[], { rules }: Tool, args: JsonObject): Refusal | undefined {
-  const checked = rules.flatMap((rule) => (rule.kind === "set" ? rule.inputs : []));
-  const isChecked = (path: InputPath): boolean =>
-    checked.some((one) => one.length === path.length && one.every((step, at) => step === "*" || step === path[at]));
+export function checkRestrictedNames(
+  { names }: RestrictedNamesRule,
+  tool: Tool,
+  args: JsonObject,
+): Refusal | undefined {
+  const sets = tool.rules.filter((rule) => rule.kind === "set");
+  const isBound = (path: InputPath): boolean =>
+    sets.some(({ inputs }) =>
+      inputs.some((one) => one.length === path.length && one.every((step, at) => step === "*" || step === path[at])),
+    );
+  // Until the upstream has given the schema, any key may turn out to be bound. It passes if it would pass then.
+  const mayBeBound = (key: string, value: Json): boolean =>
+    sets.some(
+      (rule) =>
+        rule.inputs.some(([name]) => name === key) && (rule.inputs.length > 1 || !checkSet(rule, { [key]: value })),
+    );
+  const isChecked = (path: InputPath, value: Json): boolean =>
+    tool.discovery === undefined ? isBound(path) : mayBeBound(path.at(-1) ?? "", value);
   const search = (value: Json, path: InputPath): InputPath | undefined => {
     const inside: [InputPath, Json][] = isList(value)
       ? value.map((item) => [path, item])
       : entries(value).map(([key, item]) => [[...path, key], item]);
     for (const [at, item] of inside) {
-      const stray = at !== path && path.length > 0 && spellsOneOf(at.at(-1) ?? "", names) && !isChecked(at);
+      const stray = at !== path && path.length > 0 && spellsOneOf(at.at(-1) ?? "", names) && !isChecked(at, item);
       const found = stray ? at : search(item, at);
       if (found !== undefined) return found;
     }
@@ -34,4 +51,37 @@ export function checkRestrictedNames(names: readonly string[], { rules }: Tool, 
   if (input === undefined) return undefined;
   const message = `${quoted(input)} has a name that the guardfile restricts, in a place where it cannot be checked`;
   return denied("value.unchecked", message, "leave that key out", { input: input.slice(0, 200) });
+}
+
+/** Whether an input of this schema can hold keys. */
+export function mayHoldKeys(schema: Schema): boolean {
+  const types = typesOf(schema);
+  if (types === undefined || types.includes("object")) return true;
+  return (
+    types.includes("array") &&
+    (!isObject(schema.items) || schema.prefixItems !== undefined || mayHoldKeys(schema.items))
+  );
+}
+
+/** A server may read `Owner` or `owner[]` as `owner`, so a restriction of that name binds those too. */
+export function wireNamesOf(
+  sent: readonly { readonly input: string; readonly name: string }[],
+  restricted: readonly string[],
+): Tool["wireNames"] {
+  const wireName = (name: string): string =>
+    restricted.includes(name) ? name : (restricted.find((one) => spellsOneOf(name, [one.toLowerCase()])) ?? name);
+  return Object.fromEntries(
+    sent.flatMap(({ input, name }) => (wireName(name) === input ? [] : [[input, wireName(name)]])),
+  );
+}
+
+/** Adds the rule for the names of these restrictions, unless no input of the tool can hold a key. */
+export function withRestrictedNames<T extends Tool>(tool: T, restrictions: readonly Restriction[]): T {
+  const [first] = restrictions;
+  if (first === undefined) return tool;
+  const names = [...new Set(restrictions.flatMap((one) => one.names.map((name) => name.toLowerCase())))];
+  const needed =
+    tool.schema.additionalProperties === true || propertiesOf(tool.schema).some(([, input]) => mayHoldKeys(input));
+  const rules: Rule[] = needed ? [{ kind: "restricted-names", names, at: first.at }] : [];
+  return { ...tool, restricted: [...(tool.restricted ?? []), ...names], rules: [...tool.rules, ...rules] };
 }

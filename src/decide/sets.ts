@@ -1,28 +1,8 @@
 import { denied, type Refusal } from "../base/failure.ts";
 import { isList, type Json, type JsonObject, own } from "../base/json.ts";
-import type { Span } from "../base/problem.ts";
-import { type InputPath, scalarText, valuesAt } from "../base/schema/schema.ts";
+import { scalarText, valuesAt } from "../base/schema/schema.ts";
 import { counted, quoted } from "../base/text.ts";
-
-/** `options NAME { member… }`. Membership is exact: no pattern, no case folding, no normalisation. */
-export type ExactSet = {
-  readonly name: string;
-  readonly description: string;
-  readonly members: ReadonlySet<string>;
-  /** Whether the members are shown to the agent, in the schema. */
-  readonly emitEnum: boolean;
-  readonly at: Span;
-};
-
-/** The values of `inputs`, joined by `separators`, must be a member. An absent input passes; the schema says if it may be. */
-export type SetRule = {
-  readonly kind: "set";
-  readonly inputs: readonly InputPath[];
-  /** The text before, between and after the inputs: `["", "/", ""]` for `{a}/{b}`, and `["", ""]` for one input. */
-  readonly separators: readonly string[];
-  readonly set: ExactSet;
-  readonly at: Span;
-};
+import type { SetRule } from "../model/rules.ts";
 
 /** The values that a member stands for under a rule, or nothing if it has no one reading. */
 export function splitMember(separators: readonly string[], member: string): string[] | undefined {

@@ -1,52 +1,46 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cancelled, isRefusal, type Refusal } from "../base/failure.ts";
-import { canonicalJson, type JsonObject } from "../base/json.ts";
+import { cancelled, isRefusal, type Refusal, withSent } from "../base/failure.ts";
+import { canonicalJson } from "../base/json.ts";
+import { memoize } from "../base/lazy.ts";
 import { deserialize, type Result, serialize } from "../model/outcome.ts";
 import type { Tool } from "../model/tool.ts";
 import { type Claim, checkKey, enter, keyId, leave } from "../state/admission.ts";
 import { noFreeSlot, noStateKey, outcomeUnknown } from "../state/blocked.ts";
 import type { Seal } from "../state/seal.ts";
-import type { Caller } from "./caller.ts";
-import type { AllowedCall, Context } from "./context.ts";
+import type { AllowedCall } from "./call.ts";
+import type { Services } from "./runtime.ts";
 
 export type Admission = {
   readonly ok: true;
-  /** What an earlier call with the same idempotency key gave. */
+  /** What an earlier call with the same Idempotency-Key gave. */
   readonly replay?: Result;
-  /** `result` is absent when no effect was attempted. */
+  /** `result` is absent when the call was refused before its record. */
   release(result: Result | undefined): void | Promise<void>;
 };
 
 const FREE: Admission = { ok: true, release: () => {} };
-/** What stops a call before anything has left remit. */
-const BEFORE_THE_EFFECT = /^(state|audit|secret|vault|sandbox)\./;
-/** The lease of each action in flight, under which its own steps run. */
-const leaseOfAction = new WeakMap<Caller, string>();
 
-/** Whether the same call can be made again with no risk of doing anything twice. */
-function mayRepeat({ trait, effect, controls }: Tool, result: Result): boolean {
-  if (result.ok) return false;
-  if (trait === "reads") return true;
-  const single = effect.kind !== "action" && controls.review === undefined;
-  return single && result.error.class === "blocked" && BEFORE_THE_EFFECT.test(result.error.code);
+/** The calls that each gate has in flight. */
+const inFlight = memoize((_services: Services) => ({ calls: 0 }));
+
+// Names are hashed to fit any store. An untrusted file must not be able to hold the lease of a trusted one.
+function leaseOf({ controls, trusted }: Tool): string | undefined {
+  return controls.exclusive === undefined ? undefined : hash("sha256", `${trusted} ${controls.exclusive}`);
 }
 
-function toReplay(tool: Tool, result: Result): JsonObject {
-  return serialize(!result.ok && result.error.code === "call.cancelled" ? outcomeUnknown(tool.name) : result);
-}
+/** A step or a discovery runs in the slot of the call that needs it, and under that call's Idempotency-Key. */
+const isTopLevel = ({ call }: AllowedCall): boolean => call.via !== "step" && call.via !== "discovery";
 
-/** A step of an action runs in its action's slot, and under its Idempotency-Key. */
-function claimOf({ options }: Context, { tool, args, caller, parent, permit }: AllowedCall, seal?: Seal): Claim {
-  const { rate, exclusive } = tool.controls;
-  const principal = caller.principal.name;
-  // Names are hashed to fit any store. An untrusted file must not be able to hold the lease of a trusted one.
-  const lease = exclusive === undefined ? undefined : hash("sha256", `${tool.trusted} ${exclusive}`);
-  const limit = parent === undefined ? options.maxCallsPerKey : undefined;
+/** What the call must get from the store. `seal` is given with an Idempotency-Key. */
+function claimOf(call: AllowedCall, seal: Seal | undefined): Claim {
+  const { runtime, tool, args, caller, action, permit } = call;
+  const [principal, lease, { rate }] = [caller.principal.name, leaseOf(tool), tool.controls];
+  const limit = isTopLevel(call) ? runtime.services.options.maxCallsPerKey : undefined;
   return {
     tool: tool.name,
     slot: limit === undefined ? undefined : { principal, limit },
-    lease: parent !== undefined && leaseOfAction.get(caller) === lease ? undefined : lease,
+    lease: action !== undefined && leaseOf(action) === lease ? undefined : lease,
     rate: rate && { ...rate, bucket: hash("sha256", rate.bucket), maxWaitMs: permit.limits.timeoutMs },
     replay: seal && {
       id: keyId(seal, principal, caller.idempotencyKey ?? ""),
@@ -56,56 +50,47 @@ function claimOf({ options }: Context, { tool, args, caller, parent, permit }: A
   };
 }
 
-async function admitInStore(context: Context, passage: AllowedCall, seal?: Seal): Promise<Admission | Refusal> {
-  const { store, leases } = context.state;
-  const { tool, caller, parent } = passage;
-  const claim = claimOf(context, passage, seal);
-  const place = `replay ${claim.replay?.id}`;
-  const ticket = leases.issue();
-  const entered = await store.write(() => enter(leases, ticket, claim), seal ? "synced" : "committed");
+/** The result that a repeat of this call gets. There is none where a repeat cannot do anything twice. */
+function toReplay(tool: Tool, result: Result | undefined): Result | undefined {
+  if (result === undefined || result.ok) return result;
+  if (tool.trait === "reads" || (result.error.sent ?? "no") === "no") return undefined;
+  return result.error.code === "call.cancelled" ? withSent(outcomeUnknown(tool.name), "unknown") : result;
+}
+
+/** Takes all of the claim in one transaction, then waits for the call's turn under its rate limit. */
+async function admitInStore(
+  { runtime, tool, caller }: AllowedCall,
+  claim: Claim,
+  seal?: Seal,
+): Promise<Admission | Refusal> {
+  const { store, leases } = runtime.services.state;
+  const [holder, row] = [leases.issue(), `replay ${claim.replay?.id}`];
+  const entered = await store.write(() => enter(leases, holder, claim), seal ? "synced" : "committed");
   if (isRefusal(entered) || "sealed" in entered) {
-    leases.giveBack(ticket, entered.ok || entered.error.code !== "state.unavailable");
+    leases.giveBack(holder, entered.ok || entered.error.code !== "state.unavailable");
     if (isRefusal(entered)) return entered;
-    const replay = deserialize(seal?.decrypt(place, entered.sealed));
+    const replay = deserialize(seal?.decrypt(row, entered.sealed));
     return replay === undefined ? noStateKey("different") : { ...FREE, replay };
   }
-  if (parent === undefined && claim.lease !== undefined) leaseOfAction.set(caller, claim.lease);
-
-  async function release(result: Result | undefined): Promise<void> {
-    if (parent === undefined) leaseOfAction.delete(caller);
-    const sealed =
-      result === undefined || mayRepeat(tool, result) ? undefined : seal?.encrypt(place, toReplay(tool, result));
-    const unused = result === undefined && "bucket" in entered ? entered.bucket : undefined;
+  const release = async (result: Result | undefined): Promise<void> => {
+    const replay = seal && toReplay(tool, result);
+    const sealed = replay && seal?.encrypt(row, serialize(replay));
+    const unused = result === undefined ? entered.bucket : undefined;
     const held = (claim.slot ?? claim.lease ?? claim.replay ?? unused) !== undefined;
-    const left = held && (await store.write(() => leave(leases, ticket, claim, { sealed, unused }), "committed"));
-    leases.giveBack(ticket, !isRefusal(left));
-  }
-
+    const left = held && (await store.write(() => leave(leases, holder, claim, { sealed, unused }), "committed"));
+    leases.giveBack(holder, !isRefusal(left));
+  };
   if (entered.waitMs > 0) await sleep(entered.waitMs, undefined, { signal: caller.signal }).catch(() => {});
   if (!caller.signal?.aborted) return { ok: true, release };
   await release(undefined);
   return cancelled();
 }
 
-/** Bounds the calls in flight, and their rate. Where nothing is bounded it touches no store. */
-export async function admit(context: Context, passage: AllowedCall): Promise<Admission | Refusal> {
-  const { maxCalls, maxCallsPerKey } = context.options;
-  const { rate, exclusive } = passage.tool.controls;
-  const started = passage.parent === undefined;
-  const key = started ? passage.caller.idempotencyKey : undefined;
-  const seal = key === undefined ? undefined : (checkKey(key) ?? (await context.state.seal()));
-  if (isRefusal(seal)) return seal;
-  const stored = (seal ?? rate ?? exclusive ?? (started ? maxCallsPerKey : undefined)) !== undefined;
-  if (maxCalls === undefined || !started) return stored ? admitInStore(context, passage, seal) : FREE;
-
-  // The node's own slot is taken last, so that a key that is over its limit cannot crowd the others out.
-  const node = context.keep("calls in flight", () => ({ calls: 0, close: (): void => {} }));
-  if (node.calls >= maxCalls) return noFreeSlot("node", maxCalls);
-  const admission = stored ? await admitInStore(context, passage, seal) : FREE;
-  if (!admission.ok || admission.replay !== undefined) return admission;
-  if (node.calls >= maxCalls) {
+/** The node's own slot is taken last, so that a key that is over its limit cannot crowd the others out. */
+async function withNodeSlot(node: { calls: number }, max: number, admission: Admission): Promise<Admission | Refusal> {
+  if (node.calls >= max) {
     await admission.release(undefined);
-    return noFreeSlot("node", maxCalls);
+    return noFreeSlot("node", max);
   }
   node.calls++;
   return {
@@ -115,4 +100,21 @@ export async function admit(context: Context, passage: AllowedCall): Promise<Adm
       return admission.release(result);
     },
   };
+}
+
+/** Bounds the calls in flight, and their rate. Where nothing is bounded it touches no store. */
+export async function admit(call: AllowedCall): Promise<Admission | Refusal> {
+  const { services } = call.runtime;
+  const [key, max] = isTopLevel(call) ? [call.caller.idempotencyKey, services.options.maxCalls] : [];
+  const seal = key === undefined ? undefined : (checkKey(key) ?? (await services.state.seal()));
+  if (isRefusal(seal)) return seal;
+  if (max !== undefined && inFlight(services).calls >= max) return noFreeSlot("node", max);
+  const claim = claimOf(call, seal);
+  const admission =
+    (claim.slot ?? claim.lease ?? claim.rate ?? claim.replay) === undefined
+      ? FREE
+      : await admitInStore(call, claim, seal);
+  return max === undefined || !admission.ok || admission.replay
+    ? admission
+    : withNodeSlot(inFlight(services), max, admission);
 }

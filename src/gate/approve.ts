@@ -1,30 +1,25 @@
 import { once } from "node:events";
 import { cancelled, denied, isRefusal, notApproved, type Refusal } from "../base/failure.ts";
-import { type Json, parseJson } from "../base/json.ts";
+import { parseJson } from "../base/json.ts";
 import { showDuration } from "../base/limits.ts";
+import { waiverOf } from "../decide/decide.ts";
+import { showRequest } from "../decide/dry-run.ts";
 import { ANSWER_MS } from "../kinds/mcp/protocol.ts";
-import { kindOf } from "../kinds/policies.ts";
 import { envelope, type Result } from "../model/outcome.ts";
+import type { AllowedCall } from "./call.ts";
+import type { Capability } from "./capability.ts";
 import type { Answer, Consent, PendingQuestion, Retry } from "./consent.ts";
-import type { AllowedCall, Context } from "./context.ts";
-import { learn } from "./learn.ts";
 import { issueTicket, redeemTicket } from "./ticket.ts";
 
 /** `by` says who approved, for the record; it is absent when nobody had to. */
 export type Approval = { readonly ok: true; readonly by?: string };
 
-type Subject = Pick<PendingQuestion, "about" | "message" | "shown">;
-
 const NOBODY_NEEDED: Approval = { ok: true };
-const WAIVED: Approval = { ok: true, by: "waived for this connection" };
 
 /** Only someone who is watching can answer for a caller. Failing that, the operator is asked. */
-function consentFor({ options }: Context, { caller }: AllowedCall): Consent | undefined {
-  return (caller.principal.attended ? caller.consent : undefined) ?? options.consent;
+function consentFor({ runtime, caller }: AllowedCall): Consent | undefined {
+  return (caller.principal.attended ? caller.consent : undefined) ?? runtime.services.options.consent;
 }
-
-/** A waiver ends with a reload, since the tool may then be another. */
-const waiverOf = ({ guard }: Context, { tool }: AllowedCall): string => `${guard.digest} ${tool.name}`;
 
 function nobodyToAsk({ tool }: AllowedCall): Refusal {
   const hint =
@@ -33,9 +28,10 @@ function nobodyToAsk({ tool }: AllowedCall): Refusal {
   return { ...notApproved("approval.unavailable", tool.name, message, hint), rule: tool.at };
 }
 
-function questionOf(consent: Consent, { tool, caller }: AllowedCall, subject: Subject): PendingQuestion {
+function questionOf(call: AllowedCall, subject: Pick<PendingQuestion, "about" | "message" | "shown">): PendingQuestion {
+  const { tool, caller } = call;
   // What changes something is approved one request at a time, always.
-  const waivable = consent.waived !== undefined && tool.trait === "reads";
+  const waivable = caller.session !== undefined && consentFor(call) === caller.consent && tool.trait === "reads";
   const notice = `You may stop these questions about ${tool.name} until this connection ends. The agent will then send whatever it likes to that tool, private text included, and read whatever comes back, which may be written to mislead it. You will see neither.`;
   return {
     ...subject,
@@ -46,33 +42,22 @@ function questionOf(consent: Consent, { tool, caller }: AllowedCall, subject: Su
   };
 }
 
-function applyAnswer(
-  context: Context,
-  passage: AllowedCall,
-  consent: Consent,
-  question: PendingQuestion,
-  answer: Answer,
-): Approval | Refusal {
-  const { tool } = passage;
+function applyAnswer(call: AllowedCall, question: PendingQuestion, answer: Answer): Approval | Refusal {
+  const { name, at } = call.tool;
   if (!answer.approved) {
-    const message = `the person refused ${question.about === "request" ? "this call" : "to pass on the result"} of ${tool.name}`;
+    const message = `the person refused ${question.about === "request" ? "this call" : "to pass on the result"} of ${name}`;
     return {
-      ...denied("approval.refused", message, "do not try again unless they ask for it", { tool: tool.name }),
-      rule: tool.at,
+      ...denied("approval.refused", message, "do not try again unless they ask for it", { tool: name }),
+      rule: at,
     };
   }
   if (!answer.waive || question.notice === undefined) return { ok: true, by: answer.by };
-  consent.waived?.add(waiverOf(context, passage));
+  call.caller.session?.waived.add(waiverOf(call));
   return { ok: true, by: `${answer.by}, and waived for this connection` };
 }
 
-async function ask(
-  context: Context,
-  passage: AllowedCall,
-  consent: Consent,
-  question: PendingQuestion,
-): Promise<Approval | Refusal> {
-  const { signal } = passage.caller;
+async function ask(call: AllowedCall, consent: Consent, question: PendingQuestion): Promise<Approval | Refusal> {
+  const { signal } = call.caller;
   if (signal?.aborted) return cancelled();
   const over = new AbortController();
   const end = (): void => over.abort();
@@ -88,79 +73,53 @@ async function ask(
     const message = `nobody answered within ${showDuration(ANSWER_MS)}`;
     return notApproved("approval.expired", question.tool, message, "call again when the person is there");
   }
-  return answer === undefined ? nobodyToAsk(passage) : applyAnswer(context, passage, consent, question, answer);
+  return answer === undefined ? nobodyToAsk(call) : applyAnswer(call, question, answer);
 }
 
 // Nothing waits meanwhile, so the client may come back to any node.
-async function askByTicket(
-  context: Context,
-  passage: AllowedCall,
-  consent: Consent,
-  retry: Retry,
-  question: PendingQuestion,
-): Promise<Approval | Refusal> {
-  const { ticket, answer } = retry;
-  if (ticket !== undefined && answer !== undefined)
-    return (await redeemTicket(context, passage, ticket)) ?? applyAnswer(context, passage, consent, question, answer);
-  const issued = await issueTicket(context, passage, question.expiresAt);
+async function askByTicket(call: AllowedCall, retry: Retry, question: PendingQuestion): Promise<Approval | Refusal> {
+  const { ticket, answered, answer } = retry;
+  if (ticket !== undefined && answered)
+    return (await redeemTicket(call, ticket)) ?? (answer ? applyAnswer(call, question, answer) : nobodyToAsk(call));
+  const issued = await issueTicket(call, question.expiresAt);
   if (isRefusal(issued)) return issued;
-  const waiting = notApproved(
-    "approval.pending",
-    question.tool,
-    `${question.tool} waits for the person's answer`,
-    "call again with it",
-  );
-  return { ...waiting, rule: passage.tool.controls.confirm?.at, pending: retry.pending(question, issued) };
-}
-
-/** The call was decided before the person was asked. Since then its guardfile, or its upstream's tool, may have changed. */
-async function outdated(context: Context, { tool, caller }: AllowedCall, digest: string): Promise<Refusal | undefined> {
-  const changed = await learn(context, tool.name, caller.signal);
-  if (context.guard.digest === digest) return changed;
-  const message = "the guardfile changed while the person was asked";
-  return notApproved("approval.mismatch", tool.name, message, "call again, and the person is asked anew");
+  const message = `${question.tool} waits for the person's answer`;
+  const waiting = notApproved("approval.pending", question.tool, message, "call again with it");
+  return { ...waiting, rule: call.tool.controls.confirm?.at, pending: retry.pending(question, issued) };
 }
 
 /** `confirm`: the person sees the exact request. A call whose result nobody could `review` is not made either. */
-export async function approve(context: Context, passage: AllowedCall): Promise<Approval | Refusal> {
-  const { confirm, review } = passage.tool.controls;
+export async function approve(call: AllowedCall): Promise<Approval | Refusal> {
+  const { confirm, review } = call.tool.controls;
   if (confirm === undefined && review === undefined) return NOBODY_NEEDED;
-  const consent = consentFor(context, passage);
-  if (consent === undefined) return nobodyToAsk(passage);
-  if (consent.waived?.has(waiverOf(context, passage))) return WAIVED;
+  if (call.waived) return { ok: true, by: "waived for this connection" };
+  const consent = consentFor(call);
+  if (consent === undefined) return nobodyToAsk(call);
   if (confirm === undefined) return NOBODY_NEEDED;
-  const { request } = passage.permit;
-  const shown = context.redactor.json(kindOf(request).show(request));
-  const question = questionOf(consent, passage, { about: "request", message: confirm.message, shown });
+  const shown = call.runtime.services.redactor.json(showRequest(call));
+  const question = questionOf(call, { about: "request", message: confirm.message, shown });
   // Calling an action again would repeat its earlier steps, so a step waits for its answer.
-  const retry = passage.parent === undefined ? consent.retry : undefined;
-  if (retry !== undefined) return askByTicket(context, passage, consent, retry, question);
-  const { digest } = context.guard;
-  const approval = await ask(context, passage, consent, question);
-  return approval.ok ? ((await outdated(context, passage, digest)) ?? approval) : approval;
+  const retry = call.action === undefined ? consent.retry : undefined;
+  return retry === undefined ? ask(call, consent, question) : askByTicket(call, retry, question);
 }
 
-/** Shows a cleaned result to the person before the agent gets it, where the guardfile says so. */
-export async function review(
-  context: Context,
-  passage: AllowedCall,
-  result: Result,
-  note?: (text: string) => void,
-): Promise<Result> {
-  const { name, controls } = passage.tool;
+/** `review`: the person sees the cleaned result before the agent gets it. */
+export async function approveResult(call: AllowedCall, result: Result, capability: Capability): Promise<Result> {
+  const { name, controls } = call.tool;
   // A failure can carry what the upstream said, in its details.
   if (controls.review === undefined || (!result.ok && Object.keys(result.error.details).length === 0)) return result;
-  const consent = consentFor(context, passage);
-  if (consent === undefined) return nobodyToAsk(passage);
-  if (consent.waived?.has(waiverOf(context, passage))) return result;
-  const shown: Json = parseJson(envelope(result)) ?? null;
-  const question = questionOf(consent, passage, {
-    about: "result",
-    message: `Give this result of ${name} to the agent?`,
-    shown,
-  });
-  const approval = await ask(context, passage, consent, question);
+  // The person may have waived it while confirming this very call.
+  if (call.caller.session?.waived.has(waiverOf(call))) return result;
+  const consent = consentFor(call);
+  if (consent === undefined) return nobodyToAsk(call);
+  const shown = parseJson(envelope(result)) ?? null;
+  const approval = await ask(
+    call,
+    consent,
+    questionOf(call, { about: "result", message: `Give this result of ${name} to the agent?`, shown }),
+  );
   if (!approval.ok) return approval;
-  note?.(`result passed on: ${approval.by}`);
-  return result;
+  const stale = await capability.recheck();
+  if (stale === undefined) capability.note(`result passed on: ${approval.by}`);
+  return stale ?? result;
 }

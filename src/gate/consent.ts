@@ -1,5 +1,5 @@
 import { type Json, type JsonObject, stringifyJson } from "../base/json.ts";
-import { printableLines } from "../base/text.ts";
+import { escaped, printableLines } from "../base/text.ts";
 
 /** What a person is asked to let through. Everything in it has been redacted. */
 export type Question = {
@@ -19,7 +19,7 @@ export type Question = {
   readonly signal: AbortSignal;
 };
 
-/** A question that nothing waits on. */
+/** A question before anyone waits for its answer. */
 export type PendingQuestion = Omit<Question, "signal">;
 
 export type Answer = {
@@ -32,6 +32,8 @@ export type Answer = {
 /** For a client that cannot be kept waiting: it is sent the question with a ticket, and calls again with both. */
 export type Retry = {
   readonly ticket?: string;
+  /** The client brought a response. Without an `answer`, it was none that a person gave. */
+  readonly answered: boolean;
   readonly answer?: Answer;
   pending(question: PendingQuestion, ticket: string): JsonObject;
 };
@@ -40,8 +42,7 @@ export type Retry = {
 export type Consent = {
   /** Gives `undefined`, at once, when nobody is there to be asked. */
   ask(question: Question): Promise<Answer | undefined>;
-  /** What the person has waived. It lives as long as one connection, and is absent where there is none. */
-  readonly waived?: Set<string>;
+
   readonly retry?: Retry;
 };
 
@@ -50,10 +51,7 @@ export const TICKET = "remit.approval.1.";
 
 /** JSON for a person to judge. What a screen would not draw, and a model would still read, is escaped. */
 export function exactText(value: Json): string {
-  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return printableLines(stringifyJson(value, 2)).replace(/[\p{Default_Ignorable_Code_Point}\p{Cf}]/gu, (unseen) =>
-    unseen.split("").map(escaped).join(""),
-  );
+  return printableLines(stringifyJson(value, 2)).replace(/[\p{Default_Ignorable_Code_Point}\p{Cf}]/gu, escaped);
 }
 
 /** A question as plain text. Nothing in it can move a cursor or reorder the words around it. */

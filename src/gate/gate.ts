@@ -1,98 +1,80 @@
-import { bug, shuttingDown } from "../base/failure.ts";
-import { maySee, type Principal } from "../decide/caller.ts";
+import { type Log, logBug, shuttingDown } from "../base/failure.ts";
+import { lazy } from "../base/lazy.ts";
+import type { Call } from "../decide/decide.ts";
+import { dryRun } from "../decide/dry-run.ts";
 import type { Guard } from "../model/guard.ts";
 import type { Result } from "../model/outcome.ts";
+import { sweepLeftovers } from "../programs/sweep.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { maskKnownCredentials } from "../secrets/sources.ts";
+import { VaultLock } from "../secrets/vault.ts";
 import type { StateLocation } from "../state/location.ts";
 import { openState } from "../state/state.ts";
 import { Client } from "../system/client.ts";
-import type { Caller } from "./caller.ts";
-import type { Closable, Log } from "./capability/index.ts";
-import { sweepLeftovers } from "./confinement.ts";
-import type { Context, GateOptions } from "./context.ts";
-import { learnAll } from "./learn.ts";
-import { type ListedTool, listTools } from "./listing.ts";
+import type { CallContext } from "./call.ts";
+import { listAfterDiscovery } from "./discovery.ts";
 import { pass } from "./pass.ts";
-
-/** A guard at work: what every surface is given. */
-export type Gate = {
-  readonly context: Context;
-  /** What this principal sees. */
-  list(principal: Principal): Promise<ListedTool[]>;
-  /** Never rejects. `inner` reaches what is granted and is no tool, such as an upstream's resources. */
-  call(caller: Caller, tool: string, args: unknown, inner?: boolean): Promise<Result>;
-  /** Calls `listener` whenever the tools may have changed, until the function that it returns is called. */
-  watch(listener: () => void): () => void;
-  /** Takes no more calls, waits for those in flight, and releases everything. Cancel them first to be quick. */
-  close(): Promise<void>;
-};
+import { Runtime, type Services } from "./runtime.ts";
+import type { Change, Gate, GateOptions } from "./types.ts";
 
 export function openGate(first: Guard, location: StateLocation, options: GateOptions = {}): Gate {
-  const redactor = new Redactor();
-  const kept = new Map<string, Closable>();
-  const listeners = new Set<() => void>();
-  let inFlight = 0;
-  let onIdle: (() => void) | undefined;
-  let guard = first;
-  let closing: Promise<void> | undefined;
-
+  const [redactor, state, listeners] = [new Redactor(), openState(location), new Set<(change: Change) => void>()];
   const log: Log = (level, message, fields) =>
     options.log?.(level, redactor.text(message), fields && redactor.json(fields));
-  const context: Context = {
-    get guard() {
-      return guard;
-    },
-    profile: first.profile,
-    state: openState(location),
-    client: options.client ?? new Client(),
-    options,
+  const vault = new VaultLock({ store: state.store, redactor, log }, () => runtime.guard.values);
+  const notify = (change: Change): void => {
+    for (const listener of listeners) listener(change);
+  };
+  const services: Services = {
+    state,
     redactor,
     log,
-    keep<T extends Closable>(key: string, make: () => T): T {
-      if (!kept.has(key)) kept.set(key, make());
-      return kept.get(key) as T;
-    },
-    change(next) {
-      guard = next;
-      maskKnownCredentials(context);
-      for (const listener of listeners) listener();
-    },
+    vault,
+    options,
+    notify,
+    client: options.client ?? new Client(),
+    current: () => runtime,
   };
-  maskKnownCredentials(context);
-  sweepLeftovers(context);
+  const closing = new AbortController();
+  let runtime = new Runtime(services, first);
+  let retired: Promise<unknown> = sweepLeftovers(first, location, log);
+  maskKnownCredentials(first.values, redactor);
 
-  async function call(caller: Caller, tool: string, args: unknown, inner?: boolean): Promise<Result> {
-    if (closing !== undefined) return shuttingDown();
-    inFlight++;
-    try {
-      return await pass(context, caller, { tool, args, inner });
-    } catch (error) {
-      log("error", error instanceof Error ? (error.stack ?? error.message) : String(error));
-      return bug();
-    } finally {
-      if (--inFlight === 0) onIdle?.();
-    }
+  async function call(caller: CallContext, call: Call): Promise<Result> {
+    return closing.signal.aborted
+      ? shuttingDown()
+      : pass(services, { caller, call }).catch((error) => logBug(log, error));
   }
 
-  async function close(): Promise<void> {
-    if (inFlight > 0) await new Promise<void>((resolve) => (onIdle = resolve));
-    await Promise.allSettled([...kept.values()].map(async (held) => held.close()));
-    context.client.close();
-    await context.state.close();
-  }
+  const close = lazy(async () => {
+    closing.abort();
+    await Promise.all([retired, runtime.close()]);
+    services.client.close();
+    await state.close();
+  });
 
   return {
-    context,
-    call,
-    async list(principal) {
-      await learnAll(context);
-      return redactor.json(listTools(guard).filter(({ name }) => maySee(principal, name)));
+    get guard() {
+      return runtime.guard;
     },
+    state,
+    redactor,
+    log,
+    vault,
+    call,
+    close,
+    operator: options.consent,
+    dryRun: (caller, call) => dryRun(runtime.guard, caller, call),
+    list: (caller) => listAfterDiscovery(services, { ...caller, signal: closing.signal }),
     watch(listener) {
       listeners.add(listener);
       return () => listeners.delete(listener);
     },
-    close: () => (closing ??= close()),
+    reload(guard) {
+      retired = Promise.all([retired, runtime.close()]);
+      runtime = new Runtime(services, guard);
+      maskKnownCredentials(guard.values, redactor);
+      notify({ of: "guard" });
+    },
   };
 }

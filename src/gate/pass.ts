@@ -1,97 +1,100 @@
-import { bug, failed, type Refusal } from "../base/failure.ts";
-import { maySee, mayStart, notForThisKey } from "../decide/caller.ts";
-import { type Call, decide, decideRedirect } from "../decide/decide.ts";
-import type { Result } from "../model/outcome.ts";
-import { act } from "./act.ts";
+import { isRefusal, logBug, type Refusal, withSent } from "../base/failure.ts";
+import { decide, decideRedirect } from "../decide/decide.ts";
+import { discoveryCall } from "../decide/lookup.ts";
+import { type Redirected, type Result, sayIfSent, tooManyRedirects } from "../model/outcome.ts";
 import { admit } from "./admit.ts";
-import { approve, review } from "./approve.ts";
-import { cacheOf } from "./cache.ts";
-import type { Caller } from "./caller.ts";
+import { approve, approveResult } from "./approve.ts";
+import type { AllowedCall, IncomingCall } from "./call.ts";
+import { Capability } from "./capability.ts";
 import { clean, cleanRefusal } from "./clean/index.ts";
-import type { AllowedCall, Context } from "./context.ts";
-import { learn } from "./learn.ts";
-import { record, recordRefusal } from "./record.ts";
+import { checkAfterWait } from "./recheck.ts";
+import { recordCall, recordRefusal } from "./record.ts";
+import type { Services } from "./runtime.ts";
 
 const MAX_REDIRECTS = 5;
 
-/**
- * The one path of a call, from every surface: decide, admit, approve, record, act, clean.
- * A step of an action comes this way too, with its action's record as `parent`.
- */
-export async function pass(context: Context, caller: Caller, call: Call, parent?: string): Promise<Result> {
-  const refuse = async (refusal: Refusal): Promise<Refusal> =>
-    cleanRefusal(context, await recordRefusal(context, caller, call.tool, refusal, parent));
+/** The one path of a call, from every surface: decide, admit, approve, record, act, clean. */
+export async function pass(services: Services, asked: Omit<IncomingCall, "runtime" | "guard">): Promise<Result> {
+  const runtime = services.current();
+  const result = await runtime.use(() => passOnce({ ...asked, runtime, guard: runtime.guard }));
+  return result === "reloaded" ? pass(services, asked) : result;
+}
 
-  // An action's steps run on the authority with which the action was started.
-  const started = parent === undefined;
-  if (started && !maySee(caller.principal, call.tool)) return refuse(notForThisKey(call.tool));
-  const unsure = await learn(context, call.tool, caller.signal);
-  if (unsure !== undefined) return refuse(unsure);
-  const decision = decide(context.guard, context.profile, call);
-  if (!decision.ok) return refuse(decision);
-  const barred = started ? mayStart(caller.principal, caller.surface, decision.tool) : undefined;
-  if (barred !== undefined) return refuse(barred);
-
-  const passage: AllowedCall = { caller, parent, ...decision };
-  const cache = cacheOf(context, passage);
-  if (cache?.hit !== undefined) return answerAgain(context, passage, cache.hit, "cached");
-  const admission = await admit(context, passage);
-  if (!admission.ok) return refuse(admission);
+async function passOnce(incoming: IncomingCall): Promise<Result | "reloaded"> {
+  const call = decideCall(incoming);
+  if (!call.ok) return refuse(incoming, call);
+  const cached = call.runtime.cache.get(call);
+  if (cached !== undefined) return answerAgain(call, cached, "cached");
+  const admission = await admit(call);
+  if (!admission.ok) return refuse(call, admission);
   let result: Result | undefined;
   try {
-    if (admission.replay !== undefined) return await answerAgain(context, passage, admission.replay, "replayed");
-    const approval = await approve(context, passage);
-    if (!approval.ok) return await refuse(approval);
-    // If a bug is thrown from here on, the effect may have happened, and admission must not forget the call.
-    result = bug();
-    result = await cause(context, passage, approval.by);
-    if (result.ok) cache?.store(result);
+    if (admission.replay !== undefined) return await answerAgain(call, admission.replay, "replayed");
+    const approval = await approve(call);
+    if (!approval.ok) return await refuse(call, approval);
+    // The call may have waited for its turn, or for a person.
+    const stale = await checkAfterWait(call, approval);
+    if (stale !== undefined) return stale === "reloaded" ? stale : await refuse(call, stale);
+    const complete = call.tool.discovery === undefined ? call : await withSchema(call, call.tool.discovery);
+    if (!complete.ok) return await refuse(call, complete);
+    result = await recordAndRun(complete, approval.by);
+    if (result.ok) call.runtime.cache.set(complete, result);
     return result;
   } finally {
     await admission.release(result);
   }
 }
 
-// No record, no effect. Each hop of a redirect is a new decision, with a record of its own.
-async function cause(context: Context, passage: AllowedCall, approval: string | undefined, hops = 0): Promise<Result> {
-  const { caller, tool } = passage;
-  const entry = await record(context, passage, approval);
-  if (!entry.ok) return cleanRefusal(context, entry);
-  let result: Result | undefined;
-  try {
-    const outcome = await act(context, passage, entry, (step) => pass(context, caller, step, entry.id));
-    if (!("redirect" in outcome)) {
-      result = await review(context, passage, await clean(context, passage, outcome), entry.note);
-      return result;
-    }
-    entry.finish("redirected");
-    const hop =
-      hops < MAX_REDIRECTS
-        ? decideRedirect(context.guard, context.profile, passage, outcome.redirect)
-        : tooManyRedirects();
-    if (hop.ok) return await cause(context, { caller, parent: passage.parent, ...hop }, approval, hops + 1);
-    return cleanRefusal(context, await recordRefusal(context, caller, tool.name, hop, entry.id));
-  } finally {
-    entry.finish(result ?? "internal");
-  }
+function decideCall(incoming: IncomingCall): AllowedCall | Refusal {
+  const decision = decide(incoming.guard, incoming.caller, incoming.call);
+  return decision.ok ? { ...incoming, ...decision } : decision;
 }
 
-async function answerAgain(
-  context: Context,
-  passage: AllowedCall,
-  result: Result,
-  how: "cached" | "replayed",
-): Promise<Result> {
-  const entry = await record(context, passage, undefined);
-  if (!entry.ok) return cleanRefusal(context, entry);
-  entry.finish(how);
+/** Decides a call again, once its upstream has said what the tool's schema is. */
+async function withSchema(call: AllowedCall, key: string): Promise<AllowedCall | Refusal> {
+  const {
+    runtime,
+    caller: { principal, surface, signal },
+    tool,
+  } = call;
+  const found = await pass(runtime.services, { caller: { principal, surface, signal }, call: discoveryCall(key) });
+  const defined = found.ok ? runtime.define(key, found.result).get(tool.name) : withSent(found, "no");
+  return isRefusal(defined) ? { rule: tool.at, ...defined } : decideCall({ ...call, guard: runtime.guard });
+}
+
+// No record, no effect. Each hop of a redirect is a new decision, with a record of its own.
+async function recordAndRun(call: AllowedCall, approval: string | undefined, hops = 0): Promise<Result> {
+  const record = await recordCall(call, approval);
+  if (!record.ok) return cleanRefusal(call, record);
+  const capability = new Capability(call.permit, record, call, (step) =>
+    pass(call.runtime.services, { caller: call.caller, call: step, parent: record.seq, action: call.tool }),
+  );
+  const result = await act(call, capability).catch((error) => withSent(logBug(capability.log, error), "unknown"));
+  record.finish("redirect" in result ? "redirected" : result);
+  if (!("redirect" in result)) return result;
+  const hop = hops < MAX_REDIRECTS ? decideRedirect(call, result.redirect) : tooManyRedirects(MAX_REDIRECTS);
+  const next = { ...call, parent: record.seq };
+  return hop.ok
+    ? recordAndRun({ ...next, ...hop, call: call.call }, approval, hops + 1)
+    : refuse(next, withSent(hop, "yes"));
+}
+
+async function act(call: AllowedCall, capability: Capability): Promise<Result | Redirected> {
+  const runner = await call.runtime.runner(call.tool);
+  const outcome = (await capability.recheck()) ?? (await runner.run(call.permit.request, capability));
+  if ("redirect" in outcome) return outcome;
+  const result = await approveResult(call, await clean(call, outcome), capability);
+  return result.ok ? result : sayIfSent(call.tool, result, outcome.ok ? "yes" : capability.sent);
+}
+
+async function answerAgain(call: AllowedCall, result: Result, how: "cached" | "replayed"): Promise<Result> {
+  const record = await recordCall(call, undefined);
+  if (!record.ok) return cleanRefusal(call, record);
+  record.finish(how);
   return result;
 }
 
-function tooManyRedirects(): Refusal {
-  return failed(
-    "redirect.too-many",
-    `the upstream redirected more than ${MAX_REDIRECTS} times`,
-    "ask for the final address directly",
-  );
+async function refuse(call: IncomingCall, refusal: Refusal): Promise<Refusal> {
+  await recordRefusal(call, refusal);
+  return cleanRefusal(call, refusal);
 }

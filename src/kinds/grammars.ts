@@ -1,25 +1,50 @@
 import type { Node } from "../compile/node.ts";
-import type { Dialect } from "../compile/wrap.ts";
+import type { SourceFile } from "../compile/source-file.ts";
+import type { Values } from "../compile/values.ts";
+import type { Compiled, Wrap } from "../compile/wrap.ts";
+import type { Tool } from "../model/tool.ts";
+import { actionGrammar } from "./action/grammar/index.ts";
+import { commandGrammar } from "./command/grammar/index.ts";
+import { fileGrammar } from "./file/grammar.ts";
+import { gitGrammar } from "./git/grammar.ts";
+import { httpGrammar } from "./http/grammar/index.ts";
 import { inlineDialect } from "./http/grammar/inline/index.ts";
+import { infoGrammar } from "./info/grammar.ts";
+import { mcpGrammar } from "./mcp/grammar/index.ts";
+import type { Effect, Kind } from "./types.ts";
+import { webGrammar } from "./web/grammar.ts";
 
-export type DialectName = "inline" | "spec" | "exec" | "file" | "web" | "upstream";
-
-/** Tells a wrap's dialect by what it holds, once inheritance is done. */
-export function dialectOf(wrap: Node): DialectName {
-  if (wrap.name === "mcp-upstream" || wrap.has("mcp") || (wrap.args[1]?.text === "upstream" && wrap.has("url")))
-    return "upstream";
-  if (wrap.has("exec") || wrap.has("passthrough") || wrap.has("allow")) return "exec";
-  if (wrap.has("spec") || (wrap.has("fetch") && !wrap.has("can"))) return "spec";
-  if (wrap.has("root")) return "file";
-  return wrap.nodes.some((grant) => grant.has("url-prefix")) ? "web" : "inline";
-}
-
-/** Each is loaded only for a file that uses it. */
-export const DIALECTS: Readonly<Record<DialectName, () => Promise<Dialect>>> = {
-  inline: async () => inlineDialect,
-  spec: async () => (await import("./http/grammar/openapi/index.ts")).specDialect,
-  exec: async () => (await import("./command/grammar/index.ts")).execDialect,
-  file: async () => (await import("./file/grammar.ts")).fileDialect,
-  web: async () => (await import("./web/grammar.ts")).webDialect,
-  upstream: async () => (await import("./mcp/grammar/index.ts")).upstreamDialect,
+/** The part of a kind that reads a guardfile. Every member is required; `null` says that the kind has no such thing. */
+export type Grammar<K extends Kind = Kind> = {
+  /** `claims` tells a wrap of this kind by what it holds, once inheritance is done. */
+  readonly wrap: { claims(wrap: Node): boolean; read(wrap: Wrap): Compiled | Promise<Compiled> } | null;
+  /** Reads the kind's own nodes beside `wrap`. `existing` gives the tool that has a name already. */
+  readonly topLevel: ((file: SourceFile, existing: (name: string) => Tool | undefined) => Tool[]) | null;
+  /** Reads `pin "TOOL" { … }`. */
+  readonly pin: ((node: Node, tool: Tool<K>, values: Values) => Tool | undefined) | null;
+  /** Whether the reply is left unparsed, as `extract` needs it. */
+  isRaw(effect: Effect<K>): boolean;
+  /** Why no profile admits this from an untrusted file, wherever it is sent. */
+  profileFault(effect: Effect<K>): string | undefined;
 };
+
+/** A wrap goes to the first that claims it. */
+export const GRAMMARS: { readonly [K in Kind]: Grammar<K> } = {
+  mcp: mcpGrammar,
+  git: gitGrammar,
+  command: commandGrammar,
+  http: httpGrammar,
+  file: fileGrammar,
+  web: webGrammar,
+  action: actionGrammar,
+  info: infoGrammar,
+};
+
+export const grammarOf = ({ effect }: Tool): Grammar => GRAMMARS[effect.kind] as Grammar;
+
+/** A wrap that no kind claims spells out HTTP requests. */
+export function readWrap(wrap: Wrap): Compiled | Promise<Compiled> {
+  return (Object.values(GRAMMARS).find((grammar) => grammar.wrap?.claims(wrap.node))?.wrap?.read ?? inlineDialect)(
+    wrap,
+  );
+}

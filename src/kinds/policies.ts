@@ -1,31 +1,88 @@
-import type { Kind } from "../model/kind.ts";
-import type { Effect, InfoEffect, Request } from "../model/tool.ts";
-import { actionKind } from "./action/policy/index.ts";
-import { commandKind } from "./command/policy/index.ts";
-import { fileKind } from "./file/policy/index.ts";
-import { httpKind } from "./http/policy/index.ts";
-import { upstreamKind } from "./mcp/policy/index.ts";
-import { webKind } from "./web/policy.ts";
+import type { Refusal } from "../base/failure.ts";
+import type { Json, JsonObject } from "../base/json.ts";
+import type { Caller } from "../model/caller.ts";
+import { everyTool, findTool, type Guard } from "../model/guard.ts";
+import type { Redirect } from "../model/outcome.ts";
+import type { FixedProgram } from "../model/program.ts";
+import { providersOf, type Reach } from "../model/reach.ts";
+import type { Tool } from "../model/tool.ts";
+import { actionPolicy } from "./action/policy/index.ts";
+import { commandPolicy } from "./command/policy/index.ts";
+import { filePolicy } from "./file/policy/index.ts";
+import { gitPolicy } from "./git/policy.ts";
+import { httpPolicy } from "./http/policy/index.ts";
+import { infoPolicy } from "./info/policy.ts";
+import { mcpPolicy } from "./mcp/policy/index.ts";
+import type { Effect, Kind, KindRule, Request } from "./types.ts";
+import { webPolicy } from "./web/policy.ts";
 
-const infoKind: Kind<InfoEffect, InfoEffect> = {
-  plan: (effect) => effect,
-  reaches: () => [],
-  touches: () => [],
-  target: () => "server info",
-  show: () => ({ info: true }),
-  words: () => "says what this server offers",
+/** A call whose arguments have passed the tool's schema. */
+export type Planning<K extends Kind = Kind> = {
+  readonly guard: Guard;
+  readonly caller: Caller;
+  readonly tool: Tool<K>;
+  readonly args: JsonObject;
 };
 
-const KINDS: { readonly [K in Effect["kind"]]: Kind<Extract<Effect, { kind: K }>, Extract<Request, { kind: K }>> } = {
-  http: httpKind,
-  command: commandKind,
-  file: fileKind,
-  upstream: upstreamKind,
-  web: webKind,
-  action: actionKind,
-  info: infoKind,
+/** What follows a redirect: arguments to decide afresh, or a request that the wrap allows outright. */
+export type Hop<K extends Kind = Kind> = { readonly args: JsonObject } | { readonly request: Request<K> };
+
+/** The pure part of a kind. Every member is required; `null` says that the kind has no such thing. */
+export type Policy<K extends Kind = Kind> = {
+  /** Completes the template. The tool's rules are checked afterwards. */
+  plan(call: Planning<K>): Request<K> | Refusal;
+  /** The kind's own rules. They are checked against the planned request, which is what will be sent. */
+  readonly rules: {
+    check(rule: KindRule<K>, request: Request<K>, call: Planning<K>): Refusal | undefined;
+    words(rule: KindRule<K>): string;
+  } | null;
+  readonly redirect: ((to: Redirect, request: Request<K>, call: Planning<K>) => Hop<K> | Refusal) | null;
+  /** Completes the tools whose schemas a discovery call has found. A refusal says why one cannot be completed. */
+  readonly define: ((tools: readonly Tool<K>[], found: Json) => Map<string, Tool | Refusal>) | null;
+  /** Everything that any call of the tool can touch. */
+  reaches(effect: Effect<K>): readonly Reach[];
+  /** What this request will touch. Its capability reaches nothing else. */
+  touches(request: Request<K>): readonly Reach[];
+  /** The names of the tools that it calls. */
+  steps(effect: Effect<K>): readonly string[];
+  /** The inputs that become part of a URL's path. `plain` ones are sent as they are, but for encoding. */
+  pathInputs(effect: Effect<K>): readonly { readonly input: string; readonly name: string; readonly plain: boolean }[];
+  /** What its entry in `tools/list` has beside the usual. */
+  listed(tool: Tool<K>): JsonObject & { readonly annotations?: JsonObject };
+  /** One line for the audit record: never a body, a query value or a secret. */
+  target(request: Request<K>): string;
+  /** The whole request, for a dry run and for a person who approves it. Secrets appear as references. */
+  show(request: Request<K>): JsonObject;
+  /** What the tool does, in plain words: `GET https://host/path`. */
+  words(effect: Effect<K>): string;
 };
 
-export function kindOf(subject: Effect | Request): Kind<Effect, Request> {
-  return KINDS[subject.kind];
+const POLICIES: { readonly [K in Kind]: Policy<K> } = {
+  http: httpPolicy,
+  command: commandPolicy,
+  git: gitPolicy,
+  file: filePolicy,
+  web: webPolicy,
+  mcp: mcpPolicy,
+  action: actionPolicy,
+  info: infoPolicy,
+};
+
+export const policyOf = ({ effect }: Tool): Policy => POLICIES[effect.kind] as Policy;
+export const reachesOf = (tool: Tool): readonly Reach[] => policyOf(tool).reaches(tool.effect);
+export const wordsOf = (tool: Tool): string => policyOf(tool).words(tool.effect);
+
+/** The tools that `tool` calls as its steps. */
+export function stepsOf(guard: Pick<Guard, "tools" | "inner">, tool: Tool): Tool[] {
+  return policyOf(tool)
+    .steps(tool.effect)
+    .flatMap((name) => findTool(guard, name) ?? []);
+}
+
+export const hasSteps = (tool: Tool): boolean => policyOf(tool).steps(tool.effect).length > 0;
+
+/** Every program that a guard can start: its tools', its upstreams' and its providers'. */
+export function programsOf(guard: Pick<Guard, "tools" | "inner" | "discovery" | "values">): FixedProgram[] {
+  const reaches = [...everyTool(guard), ...guard.discovery.values()].flatMap(reachesOf);
+  return [...reaches.filter((reach) => reach.kind === "program"), ...providersOf(guard.values).values()];
 }

@@ -1,9 +1,10 @@
 import type { Glob } from "../base/glob.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Span } from "../base/problem.ts";
-import type { ExactSet } from "../decide/sets.ts";
 import type { Upstream } from "../kinds/mcp/types.ts";
+import type { Surface } from "./caller.ts";
 import type { Profile } from "./profile.ts";
+import type { ExactSet } from "./rules.ts";
 import type { Tool } from "./tool.ts";
 import type { Value } from "./value.ts";
 
@@ -24,8 +25,14 @@ export type Hiding = {
   readonly globs: readonly { readonly glob: Glob; readonly trusted: boolean; readonly at: Span }[];
   /** Absolute paths, links resolved, with all below them: the state folder and every `file` value source. */
   readonly secret: readonly string[];
-  /** Absolute paths, links resolved, that may be read and never written: the profile and all that the compiler read. */
+  /** Absolute paths, links resolved, that may be read and never written: the policy's files, and its programs. */
   readonly unwritable: readonly string[];
+  /** The folders that `globs` are read from, whichever tool asks. */
+  readonly roots: readonly string[];
+  /** The folders in which some tool or sandbox may write. */
+  readonly writable: readonly string[];
+  /** Under a service profile `.git` is always hidden, since CI leaves a token in its config. */
+  readonly hidesGit: boolean;
 };
 
 /** One line of a `test` block. */
@@ -34,6 +41,8 @@ export type Example = {
   readonly tool: string;
   readonly args: JsonObject;
   readonly code?: string;
+  /** The surface that the call is taken to come from. */
+  readonly from: Surface;
   readonly at: Span;
 };
 
@@ -78,7 +87,7 @@ export type Guard = {
   readonly instructions: string;
   /** SHA-256 over everything that the compiler read, and the profile. */
   readonly digest: string;
-  /** The profile that it was compiled under; `decide` accepts no other. */
+  /** The profile that it was compiled under. */
   readonly profile: Profile;
   /** The absolute folders of the files that were named. */
   readonly folders: readonly string[];
@@ -88,6 +97,8 @@ export type Guard = {
   readonly tools: ReadonlyMap<string, Tool>;
   /** Never listed, and reached only from inside: a grant that an action replaces, an upstream's resources. */
   readonly inner: ReadonlyMap<string, Tool>;
+  /** For each upstream, the call that asks it for its tools. */
+  readonly discovery: ReadonlyMap<string, Tool>;
   readonly denials: ReadonlyMap<string, Denial>;
   readonly sets: ReadonlyMap<string, ExactSet>;
   readonly hiding: Hiding;
@@ -101,3 +112,13 @@ export type Guard = {
   readonly acceptedRisks: readonly AcceptedRisk[];
   readonly filtered: Filtered;
 };
+
+/** The tool that a step, or a record, names. An inner tool stands in for a listed one of its name. */
+export function findTool({ inner, tools }: Pick<Guard, "tools" | "inner">, name: string): Tool | undefined {
+  return inner.get(name) ?? tools.get(name);
+}
+
+/** Unlisted tools too: an action's steps and an upstream's resources are reached through them. */
+export function everyTool(guard: Pick<Guard, "tools" | "inner">): Tool[] {
+  return [...guard.tools.values(), ...guard.inner.values()];
+}

@@ -1,18 +1,37 @@
-import type { Failure, Refusal } from "../base/failure.ts";
+import { denied, type Failure, failed, type Refusal, type Sent } from "../base/failure.ts";
 import { isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../base/json.ts";
-import type { Redirect } from "../kinds/http/policy/redirect.ts";
+import type { Tool } from "./tool.ts";
 
 export type Body =
-  | { readonly form: "json"; readonly value: Json /** Nothing came; `value` only says so. */; readonly empty?: boolean }
+  /** With `empty`, nothing came and `value` only says so. `primary` is the member that `reject-empty` looks at. */
+  | { readonly form: "json"; readonly value: Json; readonly empty?: boolean; readonly primary?: string }
   | { readonly form: "bytes"; readonly mimeType: string; readonly bytes: Uint8Array }
-  /** An upstream MCP server's result, in its own shape. */
-  | { readonly form: "mcp"; readonly value: JsonObject };
+  /** An upstream MCP server's result, in its own shape. A `list` is bounded by body-bytes, as no model is shown it. */
+  | { readonly form: "mcp"; readonly value: JsonObject; readonly list?: boolean };
+
+/** Where an upstream pointed, as facts for `decide`. */
+export type Redirect = {
+  /** Absolute, with no fragment. */
+  readonly url: string;
+  readonly sameOrigin: boolean;
+  /** The part of its path below the base URL, if it lies there. */
+  readonly belowBase?: string;
+};
+
+export function redirectRefused(
+  why = "to a URL that this grant does not allow",
+  hint = "ask for the new place directly, or have the guardfile allow it",
+): Refusal {
+  return denied("redirect.refused", `the upstream redirected ${why}`, hint);
+}
 
 /** What an effect got, before the gate cleans it. `coverage` says what the effect itself cut, hid or knows of more. */
 export type Reply = { readonly ok: true; readonly body: Body; readonly coverage: JsonObject };
 
 /** An effect never decides: it hands a redirect back, and the gate takes that through `decide`. */
-export type Outcome = Reply | Refusal | { readonly ok: true; readonly redirect: Redirect };
+export type Outcome = Reply | Refusal | Redirected;
+
+export type Redirected = { readonly ok: true; readonly redirect: Redirect };
 
 export type Success = {
   readonly ok: true;
@@ -42,4 +61,30 @@ export function deserialize(kept: Json | undefined): Result | undefined {
   if (kept.error !== undefined) return { ok: false, error: kept.error as Failure };
   const { form, coverage, text } = kept as Pick<Success, "form" | "coverage" | "text">;
   return { ok: true, form, coverage, text, result: parseJson(text) ?? null };
+}
+
+export const jsonReply = (value: Json, coverage: JsonObject = {}): Reply => ({
+  ok: true,
+  body: { form: "json", value },
+  coverage,
+});
+
+export function tooManyRedirects(max: number): Refusal {
+  return failed(
+    "redirect.too-many",
+    `the upstream redirected more than ${max} times`,
+    "ask for the final address directly",
+  );
+}
+
+/** Adds `sent` to the failure of an allowed call. For a change, the hint then says whether it is safe to call again. */
+export function sayIfSent({ trait }: Tool, { error, ...refusal }: Refusal, sent: Sent): Refusal {
+  const advice = {
+    no: error.class === "failed" && "nothing was sent",
+    unknown: "it may have taken effect: check before calling again",
+    yes: false,
+  }[sent];
+  const hint =
+    trait === "reads" || !advice || error.hint.includes(String(advice)) ? error.hint : `${error.hint}; ${advice}`;
+  return { ...refusal, error: { ...error, hint, sent } };
 }

@@ -1,7 +1,6 @@
 import type { JsonObject } from "../base/json.ts";
 import { DEFAULT_LIMITS, type Limits } from "../base/limits.ts";
-import type { Auth } from "../kinds/http/types.ts";
-import { type Value, valuesOf } from "./value.ts";
+import { type Auth, type Value, valuesIn } from "./value.ts";
 
 /** A host that untrusted guardfiles may reach. The profile attaches the credential itself. */
 export type Origin = {
@@ -65,8 +64,5 @@ export const profiles: { readonly local: Profile; readonly service: Profile } = 
 
 /** The credentials that a profile attaches. */
 export function credentialsOf({ origins }: Profile): Value[] {
-  return origins.flatMap(({ auth }) => [
-    ...auth.headers.flatMap(([, template]) => valuesOf(template)),
-    ...auth.query.map(([, value]) => value),
-  ]);
+  return origins.flatMap(({ auth }) => valuesIn(auth));
 }

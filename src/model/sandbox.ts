@@ -45,6 +45,11 @@ export function confinesFiles(sandbox: Sandbox | undefined): boolean {
   return sandbox?.filesystem?.required === true;
 }
 
+/** Whether it requires that for the network too. */
+export function confinesFully(sandbox: Sandbox | undefined): boolean {
+  return confinesFiles(sandbox) && sandbox?.network.required === true;
+}
+
 function filesystemWords({ read, write }: FilesystemNeed): string {
   const paths = (verb: string, all: readonly SandboxPath[]): string[] =>
     all.length === 0 ? [] : [`${verb} only ${all.map(({ text }) => JSON.stringify(text)).join(", ")}`];
@@ -72,3 +77,5 @@ export function sandboxWords({ filesystem, network, resources }: Sandbox): strin
   ];
   return `in a sandbox: ${clauses.filter((clause) => clause !== undefined).join("; ")}`;
 }
+
+export const visiblePaths = ({ read, write }: FilesystemNeed): SandboxPath[] => [...read, ...write];

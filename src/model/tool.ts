@@ -1,30 +1,21 @@
+import type { JsonObject } from "../base/json.ts";
 import type { Limits } from "../base/limits.ts";
 import type { Span } from "../base/problem.ts";
 import type { Schema } from "../base/schema/schema.ts";
-import type { InputRule } from "../decide/rules.ts";
-import type { ActionEffect, ActionRequest } from "../kinds/action/types.ts";
-import type { CommandEffect, CommandRequest, CommandRule } from "../kinds/command/types.ts";
-import type { FileEffect, FileRequest, PathRule } from "../kinds/file/types.ts";
-import type { HttpEffect, HttpRequest } from "../kinds/http/types.ts";
-import type { McpEffect, McpRequest } from "../kinds/mcp/types.ts";
-import type { WebEffect, WebRequest, WebRule } from "../kinds/web/types.ts";
+import type { Effect, Kind, KindRule } from "../kinds/types.ts";
+import type { SharedRule } from "./rules.ts";
 
-/** The `server-info` tool, which answers from the guard alone. */
-export type InfoEffect = { readonly kind: "info" };
+export type Rule = SharedRule | KindRule;
 
-/** What a tool does, as a template that a call's arguments complete. */
-export type Effect = HttpEffect | CommandEffect | FileEffect | McpEffect | WebEffect | ActionEffect | InfoEffect;
-/** An effect completed: everything that will be sent, run or opened, with secrets as references. */
-export type Request = HttpRequest | CommandRequest | FileRequest | McpRequest | WebRequest | ActionRequest | InfoEffect;
-/** Rules are data, so that deciding, describing and comparing all read the same thing. */
-export type Rule = InputRule | CommandRule | PathRule | WebRule;
-
-export type Trait = "reads" | "changes" | "destroys";
-export type Surface = "cli" | "mcp" | "api" | "library" | "console";
+/** From the most powerful to the least. */
+export const TRAITS = ["destroys", "changes", "reads"] as const;
+export type Trait = (typeof TRAITS)[number];
 
 /** What happens to a result before it is shown, in this order. */
 export type Shaping = {
   readonly failWhen?: string;
+  /** What `failWhen` sees beside the call's inputs. */
+  readonly variables?: JsonObject;
   /** A result in which one of these RE2 patterns is found is withheld. */
   readonly postCall?: readonly { readonly field: string; readonly patterns: readonly string[]; readonly at: Span }[];
   readonly feedEntries?: number;
@@ -42,12 +33,12 @@ export type Controls = {
   readonly rate?: { readonly bucket: string; readonly calls: number; readonly perMs: number };
   /** The name of a lease that one call at a time may hold. */
   readonly exclusive?: string;
+  /** Why the tool has no `attended` rule. */
   readonly unattended?: { readonly reason: string; readonly at: Span };
-  readonly sources?: readonly Surface[];
 };
 
 /** What every dialect compiles to. */
-export type Tool = {
+export type Tool<K extends Kind = Kind> = {
   readonly name: string;
   readonly description: string;
   /** The command words that also name it at a terminal: `issue list`, `log`. */
@@ -60,9 +51,18 @@ export type Tool = {
   readonly shown?: Schema;
   /** The name that an input (by its dotted path) has upstream, where that differs. */
   readonly wireNames?: Readonly<Record<string, string>>;
+  /** The names that a set restricts for this tool, in lower case. A `pin` may not set one. */
+  readonly restricted?: readonly string[];
   readonly rules: readonly Rule[];
   readonly trait: Trait;
-  readonly effect: Effect;
+  readonly effect: Effect<K>;
+  /** Set while only its upstream knows its schema: the key, in `guard.discovery`, of the call that asks for it. */
+  readonly discovery?: string;
+  /**
+   * Set for a tool that stands for a program at a terminal. `shim` is the program's name. With `verbatim` all
+   * arguments are the program's own, and with `attaches` the program can take the terminal over.
+   */
+  readonly cli?: { readonly shim: string; readonly verbatim: boolean; readonly attaches: boolean };
   readonly shaping: Shaping;
   readonly controls: Controls;
   readonly limits: Limits;
@@ -73,7 +73,9 @@ export type Tool = {
   readonly at: Span;
 };
 
-/** A tool whose effect is known to be of one kind. */
-export type ToolOf<E extends Effect> = Tool & { readonly effect: E };
-
 export const TOOL_NAME = /^[A-Za-z][A-Za-z0-9_-]{0,63}$/;
+
+/** Whether a tool is a command whose output nothing has to shape, check or keep, so that it may go straight to a terminal. */
+export function printsDirectly({ cli, shaping, controls }: Tool): boolean {
+  return cli !== undefined && [...Object.values(shaping), controls.review, controls.cacheMs].every((one) => !one);
+}

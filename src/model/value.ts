@@ -1,4 +1,5 @@
 import type { Span } from "../base/problem.ts";
+import type { FixedProgram } from "./program.ts";
 
 /** One place to read a value from. */
 export type Source = {
@@ -7,7 +8,7 @@ export type Source = {
   /** For `file`, an absolute path. */
   readonly address: string;
   /** The program of a declared provider, which gets the address as its last argument. */
-  readonly exec?: { readonly argv: readonly string[]; readonly cwd: string };
+  readonly exec?: FixedProgram;
 };
 
 /** A reference to text that is read at call time, by the gate and never by `decide`. The first source with any wins. */
@@ -39,3 +40,33 @@ export function showTemplate(template: Template): string {
 export function valuesOf(template: Template): Value[] {
   return template.filter((part) => typeof part !== "string");
 }
+
+export type Named<T> = readonly (readonly [name: string, value: T])[];
+
+/** What an auth scheme, or a wrap's `header` nodes, add to every request. */
+export type Auth = { readonly headers: Named<Template>; readonly query: Named<Value> };
+
+export const NO_AUTH: Auth = { headers: [], query: [] };
+
+export function valuesIn({ headers, query }: Auth): Value[] {
+  return [...headers.flatMap(([, template]) => valuesOf(template)), ...query.map(([, value]) => value)];
+}
+
+export function showTemplates(templates: Named<Template>): Record<string, string> {
+  return Object.fromEntries(templates.map(([name, template]) => [name, showTemplate(template)]));
+}
+
+/** A URL with its query, and with the values of `query` as references. */
+export function showUrl(address: string, search: string, query: Named<Value>): string {
+  const whole = [search, ...query.map(([name, value]) => `${name}=${showValue(value)}`)].filter(Boolean).join("&");
+  return whole === "" ? address : `${address}?${whole}`;
+}
+
+/** The text of a value that the guardfile spells out. */
+export function literalOf({ sources: [first], fromQuery }: Value): string | undefined {
+  return first?.provider === "literal" && first.exec === undefined && fromQuery === undefined
+    ? first.address
+    : undefined;
+}
+
+export const isFileSource = ({ provider, exec }: Source): boolean => provider === "file" && exec === undefined;

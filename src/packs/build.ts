@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { own, stringifyJson } from "../base/json.ts";
-import { isWithin } from "../decide/ceiling.ts";
+import { isWithin } from "../base/paths.ts";
 import { realPath } from "../system/files.ts";
 import { takeInventory } from "../system/inventory.ts";
 import { createTree, type Staged } from "../system/staging.ts";

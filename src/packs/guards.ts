@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { dirname, join, relative, resolve } from "node:path";
+import { isWithin } from "../base/paths.ts";
 import type { Problem } from "../base/problem.ts";
 import { compile } from "../compile/compile.ts";
 import type { Sources } from "../compile/loader.ts";
 import { parseNodes } from "../compile/parse.ts";
-import { isWithin } from "../decide/ceiling.ts";
 import type { Guard } from "../model/guard.ts";
 import { profiles } from "../model/profile.ts";
 import { pathsNamedBy } from "../review/reached.ts";

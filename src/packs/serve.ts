@@ -1,9 +1,7 @@
 import { join, relative } from "node:path";
+import { isWithin } from "../base/paths.ts";
 import { type Compilation, type CompileOptions, compile } from "../compile/compile.ts";
 import { DISK, type Sources } from "../compile/loader.ts";
-import { isWithin } from "../decide/ceiling.ts";
-import type { Guard } from "../model/guard.ts";
-import type { Tool } from "../model/tool.ts";
 import { PACK_FILE } from "./documents.ts";
 import { type PackResult, withPack } from "./validate.ts";
 
@@ -16,16 +14,6 @@ function heldSources(root: string, held: ReadonlyMap<string, Uint8Array>): Sourc
   };
 }
 
-/** Whether nobody need watch is for the operator to say, so a pack's `unattended` has no force under any profile. */
-function attended(guard: Guard, files: readonly string[]): Guard {
-  const watched = ([name, tool]: [string, Tool]): [string, Tool] => {
-    const { unattended, ...controls } = tool.controls;
-    return [name, unattended !== undefined && files.includes(unattended.at.file) ? { ...tool, controls } : tool];
-  };
-  const [tools, inner] = [new Map([...guard.tools].map(watched)), new Map([...guard.inner].map(watched))];
-  return Object.freeze({ ...guard, tools, inner });
-}
-
 /** Validates a guard pack, and compiles the very bytes that were validated under the caller's profile. */
 export async function compilePack(
   folder: string,
@@ -36,8 +24,12 @@ export async function compilePack(
     if (errors.list().length > 0) return;
     if (guards === undefined) return errors.add("guard.missing", PACK_FILE, "kind");
     const files = [...guards.compiled.keys()].map((file) => join(inventory.root, file));
-    const { guard, problems } = await compile({ ...options, files, sources: heldSources(inventory.root, guards.held) });
-    compilation = { guard: guard && attended(guard, files), problems };
+    compilation = await compile({
+      ...options,
+      files,
+      sources: heldSources(inventory.root, guards.held),
+      foreign: true,
+    });
   });
   return { ...compilation, validation };
 }

@@ -1,93 +1,98 @@
-import { basename } from "node:path";
-import { blocked, isRefusal, type Refusal } from "../base/failure.ts";
+import { isRefusal, type Refusal } from "../base/failure.ts";
 import type { JsonObject } from "../base/json.ts";
-import { quoted } from "../base/text.ts";
-import { checkForProgram } from "../gate/capability/files.ts";
-import type { Means } from "../gate/capability/index.ts";
-import type { CommandRequest, Launch } from "../kinds/command/types.ts";
-import type { Invocation } from "../system/process.ts";
-import { digestOf, findProgram, isFolder } from "../system/programs.ts";
-import type { ProcessResult } from "../system/run.ts";
+import type { Capability } from "../gate/capability.ts";
+import type { Program } from "../model/program.ts";
+import type { ProgramReach } from "../model/reach.ts";
+import { type Invocation, type Started, startProcess } from "../system/process.ts";
+import { type Bounds, type ProcessResult, runAttached, runProcess } from "../system/run.ts";
+import { locateProgram } from "./locate.ts";
+import type { Confined, SandboxServices } from "./sandbox/confine.ts";
 
 /** A program that has ended, with what its sandbox has to say. */
 export type Finished = ProcessResult & { readonly coverage: JsonObject };
 
-async function environmentOf({ env, passEnv }: Launch, means: Means): Promise<Map<string, string> | Refusal> {
+/** `argv`, `cwd`, `env` and `reads` are for an adapter. With `attached` the program gets remit's own stdio. */
+export type RunOptions = Partial<Bounds> & Partial<Omit<Invocation, "descriptors">> & { readonly attached?: boolean };
+
+/** A program that serves many calls. `release` is for when it has ended. */
+export type RunningProgram = Started & Omit<Confined, "invocation" | "conclude">;
+
+export type Launcher = {
+  run(options: RunOptions): Promise<Finished | Refusal>;
+  start(): Promise<RunningProgram | Refusal>;
+};
+
+const UNCONFINED = {
+  coverage: {},
+  release: () => {},
+  recheck: async () => undefined,
+  conclude: () => ({ coverage: {} }),
+};
+
+/** The one launcher: of commands, stdio upstreams and providers. It reads the program's values, and checks its file. */
+export async function prepareLaunch(
+  reach: ProgramReach,
+  capability: Capability,
+  services: SandboxServices,
+): Promise<Launcher | Refusal> {
+  const { program } = reach;
+  const { limits, signal, hiding } = capability;
+  const env = await environmentOf(program, capability);
+  if (isRefusal(env)) return env;
+  const path = await locateProgram(program, hiding, env.get("PATH"));
+  if (isRefusal(path)) return path;
+
+  const confined = async (options: RunOptions): Promise<Confined | Refusal> => {
+    if (!reach.adapter && (options.argv ?? options.cwd ?? options.env ?? options.reads))
+      throw new Error("bug: the permit fixes how this program starts");
+    const invocation = {
+      argv: [path, ...(options.argv ?? reach.argv)],
+      cwd: options.cwd ?? program.cwd,
+      env: { ...Object.fromEntries(env), ...options.env },
+      reads: options.reads ?? program.embedded.map((file) => file.path),
+    };
+    const { sandbox } = program;
+    const made = sandbox
+      ? await (await import("./sandbox/confine.ts")).confine(invocation, sandbox, { ...services, capability })
+      : { ...UNCONFINED, invocation };
+    const stale = isRefusal(made) ? undefined : await capability.recheck();
+    if (stale !== undefined && !isRefusal(made)) await made.release();
+    return stale ?? made;
+  };
+
+  return {
+    async run(options) {
+      const made = await confined(options);
+      if (isRefusal(made)) return made;
+      const bounds = { timeoutMs: limits.timeoutMs, maxBytes: limits.bodyBytes, signal, ...options };
+      const ran = await (options.attached
+        ? runAttached(made.invocation, signal)
+        : runProcess(made.invocation, bounds)
+      ).finally(made.release);
+      capability.markSent(ran.status === "launch-failed" ? "no" : ran.exitCode === null ? "unknown" : "yes");
+      const concluded = made.conclude();
+      return isRefusal(concluded) ? concluded : { ...ran, ...concluded };
+    },
+    async start() {
+      const made = await confined({});
+      return isRefusal(made) ? made : { ...made, ...startProcess(made.invocation, "pipe") };
+    },
+  };
+}
+
+async function environmentOf(
+  { env, passEnv }: Program,
+  capability: Capability,
+): Promise<Map<string, string> | Refusal> {
   const made = new Map<string, string>();
   for (const name of passEnv) {
     const value = process.env[name];
     if (value !== undefined) made.set(name, value);
   }
   for (const [name, template] of env) {
-    const value = await means.fill(template);
+    const value = await capability.fill(template);
     if (isRefusal(value)) return value;
     made.set(name, value);
   }
   return made;
-}
-
-/** Makes the checks that need the disk, and gives the program to run. */
-export async function prepare(request: CommandRequest, means: Means): Promise<Invocation | Refusal> {
-  const { argv, cwd, paths, embedded } = request;
-  for (const { scope, path } of paths) {
-    const refusal = checkForProgram(means.guard, scope, path);
-    if (refusal !== undefined) return refusal;
-  }
-  const env = await environmentOf(request, means);
-  if (isRefusal(env)) return env;
-  const path = await locate(request, env.get("PATH"));
-  if (isRefusal(path)) return path;
-  return { argv: [path, ...argv], cwd, env: Object.fromEntries(env), reads: embedded.map((file) => file.path) };
-}
-
-/** Has `run` run the program, inside the sandbox if there is one. */
-export async function launch(
-  program: Invocation,
-  { sandbox }: Launch,
-  means: Means,
-  run: (program: Invocation) => Promise<ProcessResult>,
-): Promise<Finished | Refusal> {
-  if (sandbox === undefined) return { ...(await run(program)), coverage: {} };
-  const { confine } = await import("./sandbox/confine.ts");
-  const confined = await confine(program, sandbox, means);
-  if (isRefusal(confined)) return confined;
-  let ran: ProcessResult;
-  try {
-    ran = await run(confined.program);
-  } finally {
-    await confined.release();
-  }
-  const concluded = confined.conclude();
-  return isRefusal(concluded) ? concluded : { ...ran, ...concluded };
-}
-
-async function checkDigests({ sha256, embedded }: Launch, path: string): Promise<Refusal | undefined> {
-  if (sha256 !== undefined && (await digestOf(path)) !== sha256) {
-    const message = `the program ${quoted(basename(path))} is not the one that sha256= pins`;
-    return blocked("program.changed", message, "check why it changed, then pin the new digest");
-  }
-  for (const file of embedded) {
-    if ((await digestOf(file.path)) === file.sha256) continue;
-    const message = `the embedded file ${quoted(basename(file.path))} has changed since remit read it`;
-    return blocked("program.changed", message, "check why it changed, then start remit again");
-  }
-  return undefined;
-}
-
-export function programMissing(bin: string): Refusal {
-  const program = basename(bin);
-  const message = `the program ${quoted(program)} was not found, or may not be run`;
-  return blocked("program.missing", message, "install it, or give its path in the guardfile", { program });
-}
-
-/** The program's file, if it can start. It changes nothing and reads no secret, so `remit doctor` asks it too. */
-export async function locate(launch: Launch, searchPath?: string): Promise<string | Refusal> {
-  if (launch.cwd !== undefined && !isFolder(launch.cwd))
-    return blocked(
-      "program.no-cwd",
-      "the command's cwd is not a folder",
-      "create it, or change `cwd` in the guardfile",
-    );
-  const path = findProgram(launch.bin, searchPath);
-  return path === undefined ? programMissing(launch.bin) : ((await checkDigests(launch, path)) ?? path);
 }

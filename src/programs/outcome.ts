@@ -1,13 +1,18 @@
 import { basename } from "node:path";
 import { blocked, cancelled, failed } from "../base/failure.ts";
-import { type Limits, showDuration } from "../base/limits.ts";
+import { showDuration } from "../base/limits.ts";
 import { quoted } from "../base/text.ts";
-import type { Means } from "../gate/capability/index.ts";
+import type { Capability } from "../gate/capability.ts";
 import type { Outcome } from "../model/outcome.ts";
+import type { Program } from "../model/program.ts";
 import type { Finished } from "./launch.ts";
 
 /** How a program's end reads to the caller. */
-export function outcomeOf(bin: string, ran: Finished, limits: Limits, { redactor, signal }: Means): Outcome {
+export function programOutcome(
+  { bin }: Program,
+  ran: Finished,
+  { limits, redactor, signal, terminal }: Capability,
+): Outcome {
   const { status, exitCode, cause, cut, coverage } = ran;
   const program = quoted(basename(bin));
   if (status === "launch-failed")
@@ -17,6 +22,8 @@ export function outcomeOf(bin: string, ran: Finished, limits: Limits, { redactor
   const broken = cut || status === "timeout" || status === "signal";
   const [stdout, stderr] = [ran.stdout, ran.stderr].map((text) => (broken ? redactor.cutText(text) : text));
   const value = { exit_code: exitCode, stdout, stderr };
+  // What a command printed is what can be empty, unless a terminal took it.
+  const body = { form: "json", value, primary: terminal ? undefined : "stdout" } as const;
   if (status === "timeout") {
     const message = `${program} was ended after ${showDuration(limits.timeoutMs)}`;
     return failed("program.timeout", message, "ask for less, or raise timeout in `limits`", value);
@@ -24,9 +31,9 @@ export function outcomeOf(bin: string, ran: Finished, limits: Limits, { redactor
   if (cut && status !== "failed") {
     const hint = "the program wrote too much, and was ended: ask for less, or raise body-bytes in `limits`";
     const said = { truncated: true, ended_early: true, cut: { limit: "body-bytes", bytes: limits.bodyBytes, hint } };
-    return { ok: true, body: { form: "json", value }, coverage: { ...coverage, ...said } };
+    return { ok: true, body, coverage: { ...coverage, ...said } };
   }
-  if (status === "ok") return { ok: true, body: { form: "json", value }, coverage };
+  if (status === "ok") return { ok: true, body, coverage };
   if (status === "signal")
     return failed("program.signal", `${program} was ended by ${cause}`, "see its stderr", { ...value, signal: cause });
   return failed("program.failed", `${program} exited with code ${exitCode}`, "see its stderr", value);

@@ -1,16 +1,19 @@
 import { basename, relative } from "node:path";
 import { type JsonObject, stringifyJson } from "../base/json.ts";
-import { capped, DEFAULT_LIMITS, showDuration, showSize } from "../base/limits.ts";
+import { capped, DEFAULT_LIMITS, type Limits, showDuration, showSize } from "../base/limits.ts";
 import { place } from "../base/problem.ts";
+import { propertiesOf } from "../base/schema/schema.ts";
 import { counted, listed, printable, quoted } from "../base/text.ts";
+import { listTools, shownSchema } from "../decide/listing.ts";
 import { ruleWords } from "../decide/rules.ts";
-import { listTools, shownSchema } from "../gate/listing.ts";
-import { kindOf } from "../kinds/policies.ts";
-import type { Guard } from "../model/guard.ts";
-import type { Reach } from "../model/reach.ts";
+import { reachesOf, wordsOf } from "../kinds/policies.ts";
+import { reviewerOf } from "../kinds/reviewers.ts";
+import { everyTool, type Guard } from "../model/guard.ts";
+import { programWords } from "../model/program.ts";
+import { providersOf, type Reach, valuesSentBy } from "../model/reach.ts";
 import type { Tool, Trait } from "../model/tool.ts";
 import { showValue } from "../model/value.ts";
-import { everyTool } from "./reached.ts";
+import { factsOf, programFacts, SAID } from "./facts.ts";
 
 export type DescribedTool = {
   readonly name: string;
@@ -47,71 +50,83 @@ export type Description = {
     readonly uses: readonly string[];
     readonly tools: readonly string[];
   }[];
+  /** The programs that are run to read values. */
+  readonly providers: readonly string[];
   /** The guard's own resources and prompts. */
   readonly offers: readonly string[];
   readonly sets: readonly { readonly name: string; readonly description: string; readonly count: number }[];
   readonly hide: readonly { readonly glob: string; readonly byRepository: boolean }[];
 } & Guard["filtered"];
 
-function controlWords({ controls, shaping, limits }: Tool, guard: Guard): string[] {
-  const { confirm, review, cacheMs, rate, exclusive, unattended, sources } = controls;
-  const { timeoutMs, bodyBytes, resultBytes } = capped(limits, guard.profile.limits);
-  const words = [
-    confirm && "a person approves each call",
-    review && "a person sees the result first",
-    cacheMs && `cached for ${showDuration(cacheMs)}`,
-    rate && `at most ${counted(rate.calls, "call")} in ${showDuration(rate.perMs)}, shared`,
-    exclusive && "one call at a time",
-    unattended && `may run unattended: ${unattended.reason}`,
-    sources && `only from ${listed(sources, "or")}`,
-    shaping.select && `the result is shaped by ${shaping.select}`,
-    timeoutMs !== DEFAULT_LIMITS.timeoutMs && `ends after ${showDuration(timeoutMs)}`,
-    bodyBytes !== DEFAULT_LIMITS.bodyBytes && `reads at most ${showSize(bodyBytes)}`,
-    resultBytes !== DEFAULT_LIMITS.resultBytes && `shows at most ${showSize(resultBytes)}`,
+function controlFacts({ controls, shaping, limits }: Tool, guard: Guard): string[] {
+  const bound = (key: keyof Limits, words: (amount: number) => string) => (amount: number) =>
+    amount !== DEFAULT_LIMITS[key] && words(amount);
+  return [
+    ...factsOf(controls, {
+      confirm: () => "a person approves each call",
+      review: () => "a person sees the result first",
+      cacheMs: (ms) => `cached for ${showDuration(ms)}`,
+      rate: ({ calls, perMs }) => `at most ${counted(calls, "call")} in ${showDuration(perMs)}, shared`,
+      exclusive: () => "one call at a time",
+      unattended: ({ reason }) => `may run unattended: ${reason}`,
+    }),
+    ...factsOf(shaping, {
+      failWhen: (expression) => `fails when ${expression}`,
+      variables: SAID,
+      postCall: (checks) =>
+        checks.map(
+          ({ field, patterns }) => `a result is withheld if its ${field} matches /${patterns.join("/ or /")}/`,
+        ),
+      feedEntries: (count) => `gives up to ${counted(count, "entry", "entries")} of a feed`,
+      returns: (schema) =>
+        `of a reply that is an object, returns only ${listed(
+          propertiesOf(schema).map(([key]) => key),
+          "and",
+        )}`,
+      select: (expression) => `the result is shaped by ${expression}`,
+      rejectEmpty: () => "an empty result is a failure",
+    }),
+    ...factsOf(capped(limits, guard.profile.limits), {
+      timeoutMs: bound("timeoutMs", (ms) => `ends after ${showDuration(ms)}`),
+      bodyBytes: bound("bodyBytes", (bytes) => `reads at most ${showSize(bytes)}`),
+      resultBytes: bound("resultBytes", (bytes) => `shows at most ${showSize(bytes)}`),
+    }),
   ];
-  return words.filter((text) => typeof text === "string");
 }
 
 export function describeTool(tool: Tool, guard: Guard): DescribedTool {
-  const { name, description, trait, effect } = tool;
-  const kind = kindOf(effect);
+  const { facts, ...own } = reviewerOf(tool).describe({ guard, tool });
   return {
-    name,
+    name: tool.name,
     words: tool.words.join(" "),
     refuses: false,
-    description,
+    description: tool.description,
     at: place(tool.at),
-    kind: effect.kind,
-    trait,
-    does: kind.words(effect),
-    ...(effect.kind === "http" && {
-      method: effect.method,
-      path: effect.path + (effect.fixedQuery && `?${effect.fixedQuery}`),
-    }),
-    uses: [
-      ...new Set(kind.reaches(effect).flatMap((reach) => (reach.kind === "folder" ? [] : reach.values.map(showValue)))),
-    ],
-    rules: tool.rules.map((rule) => ({ text: ruleWords(rule), at: place(rule.at) })),
-    controls: controlWords(tool, guard),
+    ...own,
+    trait: tool.trait,
+    does: wordsOf(tool),
+    uses: [...new Set(reachesOf(tool).flatMap(valuesSentBy).map(showValue))],
+    rules: tool.rules.map((rule) => ({ text: ruleWords(rule, tool), at: place(rule.at) })),
+    controls: [...controlFacts(tool, guard), ...facts],
     inputSchema: shownSchema(tool),
   };
 }
 
 function targetOf(reach: Reach, { folders }: Guard): string {
   if (reach.kind === "host") return reach.origin;
-  if (reach.kind === "program") return `the program ${basename(reach.bin)}`;
-  return `the folder ${quoted(relative(folders[0] ?? reach.root, reach.root) || ".")}, to ${reach.writes ? "write" : "read"}`;
+  if (reach.kind === "program") return `the program ${basename(reach.program.bin)}`;
+  return `the folder ${quoted(relative(folders[0] ?? reach.root, reach.root) || ".")}, to ${reach.access === "write" ? "write" : "read"}`;
 }
 
 function describeReaches(guard: Guard): Description["reaches"] {
   const found = new Map<string, { readonly uses: Set<string>; readonly tools: Set<string> }>();
-  for (const { name, effect } of everyTool(guard)) {
-    for (const reach of kindOf(effect).reaches(effect)) {
+  for (const tool of everyTool(guard)) {
+    for (const reach of reachesOf(tool)) {
       const target = targetOf(reach, guard);
       const entry = found.get(target) ?? { uses: new Set(), tools: new Set() };
       found.set(target, entry);
-      entry.tools.add(name);
-      for (const value of reach.kind === "folder" ? [] : reach.values) entry.uses.add(showValue(value));
+      entry.tools.add(tool.name);
+      for (const value of valuesSentBy(reach)) entry.uses.add(showValue(value));
     }
   }
   return [...found].map(([target, { uses, tools }]) => ({ target, uses: [...uses], tools: [...tools] }));
@@ -134,6 +149,12 @@ export function describeGuard(guard: Guard): Description {
     tools: [...[...guard.tools.values()].map((tool) => describeTool(tool, guard)), ...denials],
     inner: [...guard.inner.values()].map((tool) => describeTool(tool, guard)),
     reaches: describeReaches(guard),
+    providers: [...providersOf(guard.values)].map(([name, { program, argv }]) =>
+      [
+        programWords(program, `${name} runs ${[basename(program.bin), ...argv].join(" ")}`),
+        ...programFacts(guard, program),
+      ].join("; "),
+    ),
     offers: [
       ...guard.resources.map(({ name, uri }) => `resource ${name} at ${uri}`),
       ...guard.prompts.map(({ name }) => `prompt ${name}`),
@@ -170,6 +191,7 @@ export function renderDescription(described: Description): string {
     ...(described.description === "" ? [] : [described.description]),
     ...section("Tools", granted.flatMap(toolLines)),
     ...section("Reached by actions, or as an upstream's resources and prompts", described.inner.flatMap(toolLines)),
+    ...section("Providers", described.providers),
     ...section("Text for the agent", described.offers),
     ...section(
       "Refused by name",

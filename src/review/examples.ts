@@ -1,10 +1,14 @@
+import type { Code } from "../base/codes.ts";
 import { entries, isList, isObject, type Json, own } from "../base/json.ts";
-import { type Problem, place, type Span } from "../base/problem.ts";
+import { errorAt, type Problem, place, type Span } from "../base/problem.ts";
 import { propertiesOf, typesOf } from "../base/schema/schema.ts";
 import { didYouMean, editDistance, nearest, quoted } from "../base/text.ts";
 import { type Decision, decide } from "../decide/decide.ts";
-import { ruleWords } from "../decide/rules.ts";
+import { isSharedRule, ruleWords } from "../decide/rules.ts";
+import { reviewerOf } from "../kinds/reviewers.ts";
+import { LOCAL } from "../model/caller.ts";
 import type { Example, Guard } from "../model/guard.ts";
+import type { Rule, Tool } from "../model/tool.ts";
 
 export type TestReport = {
   readonly passed: number;
@@ -16,7 +20,9 @@ export type TestReport = {
   };
 };
 
-type Fault = readonly [code: string, message: string, hint: string, related?: Span];
+type Fault = readonly [code: Code, message: string, hint: string, related?: Span];
+
+const FROM = 'an example is an MCP call, unless its block names another source: test from="cli" { … }';
 
 // KDL spells a list of one as it spells a single value; the schema tells which is meant.
 function shaped(schema: Json | undefined, value: Json): Json {
@@ -29,8 +35,8 @@ function shaped(schema: Json | undefined, value: Json): Json {
   return Object.fromEntries(entries(value).map(([name, inner]) => [name, shaped(own(properties, name), inner)]));
 }
 
-/** A slip of the pen is refused too, and would let a `refuses` pass without testing anything. */
-function slipIn(guard: Guard, { tool: name, args, code }: Example, decision: Decision): Fault | undefined {
+/** A misspelt name is refused too, and would let a `refuses` pass without testing anything. */
+function misspellingIn(guard: Guard, { tool: name, args, code }: Example, decision: Decision): Fault | undefined {
   const tool = guard.tools.get(name);
   if (tool === undefined) {
     const meant = guard.denials.has(name) || code !== undefined ? undefined : nearest(name, guard.tools.keys());
@@ -48,7 +54,7 @@ function slipIn(guard: Guard, { tool: name, args, code }: Example, decision: Dec
 
 function faultOf(guard: Guard, example: Example, decision: Decision): Fault | undefined {
   const { expects, tool, code } = example;
-  const slip = slipIn(guard, example, decision);
+  const slip = misspellingIn(guard, example, decision);
   if (slip !== undefined) return slip;
   if (decision.ok) {
     if (expects === "allows") return undefined;
@@ -56,7 +62,12 @@ function faultOf(guard: Guard, example: Example, decision: Decision): Fault | un
   }
   const { error, rule } = decision;
   if (expects === "allows")
-    return ["test.refused", `${tool} refuses this call with ${error.code}: ${error.message}`, error.hint, rule];
+    return [
+      "test.refused",
+      `${tool} refuses this call with ${error.code}: ${error.message}`,
+      error.code === "tool.wrong-source" ? FROM : error.hint,
+      rule,
+    ];
   if (code === undefined || code === error.code) return undefined;
   const message = `${tool} refuses this call with ${error.code}, not ${quoted(code)}: ${error.message}`;
   return ["test.other-code", message, "change the example, or the code that it expects", rule];
@@ -68,26 +79,30 @@ export function runExamples(guard: Guard): TestReport {
   const refusedAt = new Set<string>();
   for (const example of guard.examples) {
     const args = shaped(guard.tools.get(example.tool)?.schema, example.args);
-    const decision = decide(guard, guard.profile, { tool: example.tool, args });
+    const decision = decide(guard, { principal: LOCAL, surface: example.from }, { tool: example.tool, args });
     if (!decision.ok && decision.rule !== undefined) refusedAt.add(place(decision.rule));
     const fault = faultOf(guard, example, decision);
     if (fault === undefined) continue;
     const [code, message, hint, related] = fault;
-    failures.push({ severity: "error", code, at: example.at, message, hint, related: related && { at: related } });
+    failures.push(errorAt(code, example.at, message, hint, related));
   }
   const called = new Set(guard.examples.map(({ tool }) => tool));
   // What remit adds by itself, and what a preset brings, is not the author's to test.
-  const written = [...guard.tools.values()]
-    .flatMap(({ rules }) => rules)
-    .filter((rule) => !rule.at.file.startsWith("remit:"))
-    .filter((rule) => !(rule.kind === "argv" && (rule.test === "metacharacters" || rule.test === "route")));
-  const rules = new Map(written.map((rule) => [place(rule.at), rule]));
+  const isWritten = (rule: Rule, tool: Tool): boolean =>
+    isSharedRule(rule)
+      ? rule.kind !== "attended" && rule.kind !== "restricted-names"
+      : (reviewerOf(tool).rules?.isWritten(rule) ?? true);
+  const written = [...guard.tools.values()].flatMap((tool) =>
+    tool.rules
+      .filter((rule) => !rule.at.file.startsWith("remit:") && isWritten(rule, tool))
+      .map((rule) => [place(rule.at), ruleWords(rule, tool)] as const),
+  );
   return {
     passed: guard.examples.length - failures.length,
     failures,
     untouched: {
       tools: [...guard.tools.keys()].filter((name) => !called.has(name)),
-      rules: [...rules].filter(([at]) => !refusedAt.has(at)).map(([at, rule]) => ({ text: ruleWords(rule), at })),
+      rules: [...new Map(written)].filter(([at]) => !refusedAt.has(at)).map(([at, text]) => ({ text, at })),
     },
   };
 }

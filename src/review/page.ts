@@ -2,12 +2,11 @@ import { place } from "../base/problem.ts";
 import { propertiesOf, requiredOf } from "../base/schema/schema.ts";
 import { counted, listed } from "../base/text.ts";
 import type { Guard } from "../model/guard.ts";
-import type { Trait } from "../model/tool.ts";
+import { TRAITS } from "../model/tool.ts";
 import type { DescribedTool, Description } from "./describe.ts";
 import { code, prose } from "./markdown.ts";
 import { warningsFor } from "./warnings/index.ts";
 
-const TRAITS: readonly Trait[] = ["destroys", "changes", "reads"];
 const MAX_MEMBERS = 50;
 
 function section(title: string, lines: readonly string[], intro?: string): string[] {
@@ -100,6 +99,10 @@ export function describeMarkdown(guard: Guard, described: Description): string {
           tools.map(code).join(", "),
         ]),
       ),
+    ),
+    ...section(
+      "Providers",
+      described.providers.map((provider) => `- ${prose(provider)}`),
     ),
     ...section("Warnings", [
       ...new Set(warningsFor(guard).map(({ at, message }) => `- ${code(place(at))}: ${prose(message)}`)),

@@ -1,9 +1,12 @@
-import { isRefusal, type Refusal, secretMissing } from "../base/failure.ts";
-import { capped, DEFAULT_LIMITS } from "../base/limits.ts";
+import { failed, isRefusal, type Refusal, secretMissing } from "../base/failure.ts";
 import { decodeText } from "../base/text.ts";
-import type { Context } from "../gate/context.ts";
+import type { Capability } from "../gate/capability.ts";
+import type { Gate } from "../gate/types.ts";
+import type { Profile } from "../model/profile.ts";
+import type { FixedProgram } from "../model/program.ts";
 import { type Source, showValue, type Template, type Value } from "../model/value.ts";
 import { readWhole } from "../system/files.ts";
+import type { Redactor } from "./redactor.ts";
 
 const VALUE_BYTES = 64 * 1024;
 
@@ -16,35 +19,50 @@ function readQuietly({ provider, address, exec }: Source): string | undefined {
   return typeof bytes === "string" ? undefined : decodeText(bytes)?.trim();
 }
 
-async function read(context: Context, source: Source): Promise<string | undefined | Refusal> {
+/** What reading a value may need. `runProvider` has the provider decided and recorded before it runs. */
+type Readers = Pick<Gate, "redactor" | "log" | "vault"> & {
+  readonly profile: Profile;
+  runProvider(name: string, program: FixedProgram): Promise<string | Refusal>;
+};
+
+/** What the program of a provider prints. */
+export async function runProvider(capability: Capability): Promise<string | Refusal> {
+  const launcher = await capability.program();
+  const ran = isRefusal(launcher) ? launcher : await launcher.run({ maxBytes: VALUE_BYTES });
+  if (isRefusal(ran)) return ran;
+  if (ran.status === "ok" && !ran.cut) return ran.stdout.trim();
+  return failed(
+    "program.failed",
+    `it ended with ${ran.cut ? "too much output" : (ran.cause ?? ran.exitCode)}`,
+    "run it by hand",
+  );
+}
+
+async function read(
+  { profile, vault, log, runProvider }: Readers,
+  source: Source,
+): Promise<string | undefined | Refusal> {
   const { provider, address, exec } = source;
   if (exec !== undefined) {
-    const { runProcess } = await import("../system/run.ts");
-    const { timeoutMs } = capped(DEFAULT_LIMITS, context.profile.limits);
-    const ran = await runProcess(
-      { argv: [...exec.argv, address], cwd: exec.cwd },
-      { timeoutMs, maxBytes: VALUE_BYTES },
-    );
-    if (ran.status === "ok" && !ran.cut) return ran.stdout.trim();
-    context.log("warning", `the provider ${provider} gave no value`, {
-      status: ran.status,
-      cause: ran.cause ?? ran.exitCode ?? "",
-    });
+    const printed = await runProvider(provider, { ...exec, argv: [...exec.argv, address] });
+    // A provider that is absent or fails has no value. Whatever else stands in its way is the call's obstacle too.
+    if (!isRefusal(printed) || !["program.failed", "program.missing"].includes(printed.error.code)) return printed;
+    log("warning", `the provider ${provider} gave no value`, { cause: printed.error.message });
     return undefined;
   }
-  if (provider === "vault") return (await import("./vault.ts")).readVault(context, address);
-  if (!Object.hasOwn(context.profile.providers, provider)) return readQuietly(source);
+  if (provider === "vault") return vault.read(address);
+  if (!Object.hasOwn(profile.providers, provider)) return readQuietly(source);
   try {
-    return (await context.profile.providers[provider]?.(address))?.trim();
+    return (await profile.providers[provider]?.(address))?.trim();
   } catch {
     // What the caller's code threw may hold the very secret.
-    context.log("warning", `the provider ${provider} threw`);
+    log("warning", `the provider ${provider} threw`);
     return undefined;
   }
 }
 
 /** Takes what a source gave as the value, and masks it unless the guardfile itself spells it out. */
-function accept({ redactor }: Context, value: Value, source: Source, text: string): string | undefined {
+function accept(redactor: Redactor, value: Value, source: Source, text: string): string | undefined {
   const wanted =
     value.fromQuery === undefined
       ? text
@@ -60,21 +78,21 @@ function accept({ redactor }: Context, value: Value, source: Source, text: strin
   return wanted;
 }
 
-async function resolve(context: Context, value: Value): Promise<string | Refusal> {
+async function resolve(readers: Readers, value: Value): Promise<string | Refusal> {
   let obstacle: Refusal | undefined;
   for (const source of value.sources) {
-    const text = await read(context, source);
+    const text = await read(readers, source);
     if (isRefusal(text)) obstacle ??= text;
-    const accepted = typeof text === "string" ? accept(context, value, source, text) : undefined;
+    const accepted = typeof text === "string" ? accept(readers.redactor, value, source, text) : undefined;
     if (accepted !== undefined) return accepted;
   }
   return obstacle ?? secretMissing(showValue(value).slice(1, -1));
 }
 
-export async function fill(context: Context, template: Template): Promise<string | Refusal> {
+export async function fill(template: Template, readers: Readers): Promise<string | Refusal> {
   let text = "";
   for (const part of template) {
-    const piece = typeof part === "string" ? part : await resolve(context, part);
+    const piece = typeof part === "string" ? part : await resolve(readers, part);
     if (isRefusal(piece)) return piece;
     text += piece;
   }
@@ -82,8 +100,8 @@ export async function fill(context: Context, template: Template): Promise<string
 }
 
 /** Masks credentials from the start, as a file or a command could show one before any request has needed it. */
-export function maskKnownCredentials(context: Context): void {
-  for (const value of context.guard.values.filter(({ credential }) => credential)) {
-    for (const source of value.sources) accept(context, value, source, readQuietly(source) ?? "");
+export function maskKnownCredentials(values: readonly Value[], redactor: Redactor): void {
+  for (const value of values.filter(({ credential }) => credential)) {
+    for (const source of value.sources) accept(redactor, value, source, readQuietly(source) ?? "");
   }
 }

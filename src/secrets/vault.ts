@@ -1,16 +1,21 @@
-import { isRefusal, type Refusal } from "../base/failure.ts";
-import type { Context } from "../gate/context.ts";
+import { isRefusal, type Log, type Refusal } from "../base/failure.ts";
+import type { Value } from "../model/value.ts";
+import type { Store } from "../state/store/store.ts";
 import type { Entries } from "../state/vault/entries.ts";
 import { tooManyTries, vaultLocked } from "../state/vault/refusals.ts";
 import { findVault, isMissing, passwordFromFile, unlock } from "../state/vault/vault.ts";
+import type { Redactor } from "./redactor.ts";
 
 const FREE_TRIES = 5;
 const FIRST_WAIT_MS = 30_000;
 const MAX_WAIT_MS = 900_000;
 
+type VaultContext = { readonly store: Store; readonly redactor: Redactor; readonly log: Log };
+
 /** The vault as one gate holds it. The master key is in this process's memory, and nowhere else. */
 export class VaultLock {
-  readonly #context: Context;
+  readonly #context: VaultContext;
+  readonly #values: () => readonly Value[];
   #entries: Entries | undefined;
   #locked = false;
   readonly #held: (() => void)[] = [];
@@ -18,7 +23,9 @@ export class VaultLock {
   #nextTry = 0;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(context: Context) {
+  /** `values` gives those of the guard in force. */
+  constructor(context: VaultContext, values: () => readonly Value[]) {
+    this.#values = values;
     this.#context = context;
   }
 
@@ -35,7 +42,7 @@ export class VaultLock {
   /** Looks at the guard anew, and uses the password file if there is one. Refuses when that file does not work. */
   async prepare(): Promise<Refusal | undefined> {
     if (this.#entries !== undefined) return this.#maskAll(this.#entries);
-    const needed = this.#wanted().length > 0 && !isMissing(await findVault(this.#context.state.store));
+    const needed = this.#wanted().length > 0 && !isMissing(await findVault(this.#context.store));
     this.#setLocked(needed && this.#entries === undefined);
     const password = this.#locked ? passwordFromFile() : undefined;
     return typeof password === "string" ? this.unlock(password) : password;
@@ -48,17 +55,14 @@ export class VaultLock {
     return attempt;
   }
 
+  /** `value vault "NAME"`. `undefined` means that there is no such entry. */
   async read(name: string): Promise<string | undefined | Refusal> {
     if (this.#entries !== undefined) return this.#entries.get(name);
-    const found = await findVault(this.#context.state.store);
+    const found = await findVault(this.#context.store);
     if (!found.ok) return found;
     const refusal = await this.prepare();
     if (refusal !== undefined) this.#context.log("warning", refusal.error.message);
     return this.#get(name);
-  }
-
-  close(): void {
-    this.#entries = undefined;
   }
 
   async #get(name: string): Promise<string | undefined | Refusal> {
@@ -69,7 +73,7 @@ export class VaultLock {
     if (this.#entries !== undefined) return undefined;
     const wait = this.#nextTry - performance.now();
     if (wait > 0) return tooManyTries(wait);
-    const found = await findVault(this.#context.state.store);
+    const found = await findVault(this.#context.store);
     if (!found.ok) return found;
     const entries = await unlock(found, password);
     if (isRefusal(entries)) {
@@ -89,7 +93,7 @@ export class VaultLock {
   }
 
   #wanted(): string[] {
-    const sources = this.#context.guard.values.flatMap((value) => value.sources);
+    const sources = this.#values().flatMap((value) => value.sources);
     return sources.filter(({ provider, exec }) => provider === "vault" && !exec).map(({ address }) => address);
   }
 
@@ -100,13 +104,4 @@ export class VaultLock {
       if (typeof secret === "string") this.#context.redactor.add(secret);
     }
   }
-}
-
-export function vaultOf(context: Context): VaultLock {
-  return context.keep("vault", () => new VaultLock(context));
-}
-
-/** `value vault "NAME"`. `undefined` means that there is no such entry. */
-export function readVault(context: Context, name: string): Promise<string | undefined | Refusal> {
-  return vaultOf(context).read(name);
 }

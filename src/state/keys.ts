@@ -3,7 +3,7 @@ import { invalid, isRefusal, type Refusal } from "../base/failure.ts";
 import { parseGlob } from "../base/glob.ts";
 import { isList, parseJson } from "../base/json.ts";
 import { quoted } from "../base/text.ts";
-import type { Principal } from "../decide/caller.ts";
+import type { Principal } from "../model/caller.ts";
 import { MASK } from "../secrets/redactor.ts";
 import type { Store } from "./store/store.ts";
 import { all, one, run, type Work } from "./store/work.ts";
@@ -83,17 +83,28 @@ export class Keys {
 
   /** Asks the store each time, so that a revocation holds on the next call. `undefined` is "no valid key". */
   async authenticate(token: string): Promise<Principal | undefined | Refusal> {
-    const id = TOKEN.exec(token)?.[1];
+    const [id, checkedAt] = [TOKEN.exec(token)?.[1], performance.now()];
     if (id === undefined) return undefined;
-    const sql = "SELECT hash FROM keys WHERE id = ? AND revoked IS NULL AND (expires IS NULL OR expires > ?)";
-    const row = await this.#store.read(() => one<{ hash: string }>(sql, id, Date.now()));
+    const row = await this.#valid(id);
     if (row === undefined || isRefusal(row)) return row;
     const [stored, given] = [Buffer.from(String(row.hash), "hex"), hash("sha256", token, "buffer")];
     if (stored.length !== given.length || !timingSafeEqual(stored, given)) return undefined;
-    return this.#principals.get(id) ?? this.#learn(id);
+    const principal = this.#principals.get(id) ?? (await this.#loadPrincipal(id));
+    return principal === undefined || isRefusal(principal) ? principal : { ...principal, key: { id, checkedAt } };
   }
 
-  /** Revoked keys count: revoking the last one does not open the door again. */
+  /** Whether a key that was shown earlier has not since expired, or been rotated or revoked. */
+  async isValid(id: string): Promise<boolean | Refusal> {
+    const row = await this.#valid(id);
+    return isRefusal(row) ? row : row !== undefined;
+  }
+
+  #valid(id: string): Promise<{ hash: string } | undefined | Refusal> {
+    const sql = "SELECT hash FROM keys WHERE id = ? AND revoked IS NULL AND (expires IS NULL OR expires > ?)";
+    return this.#store.read(() => one<{ hash: string }>(sql, id, Date.now()));
+  }
+
+  /** Revoked keys count: revoking the last one does not let callers in without one. */
   async everExisted(): Promise<boolean | Refusal> {
     if (this.#existed) return true;
     const row = await this.#store.read(() => one<{ name: string }>("SELECT name FROM keys LIMIT 1"));
@@ -146,7 +157,7 @@ export class Keys {
   }
 
   // What a key may do never changes, so it is read once.
-  async #learn(id: string): Promise<Principal | undefined | Refusal> {
+  async #loadPrincipal(id: string): Promise<Principal | undefined | Refusal> {
     const row = await this.#store.read(() => one<Stored>("SELECT * FROM keys WHERE id = ?", id));
     if (row === undefined || isRefusal(row)) return row;
     const { name, tools, attended } = keyOf(row);

@@ -1,14 +1,14 @@
 import http from "node:http";
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
-import { cancelled, failed, isRefusal, type Refusal } from "../base/failure.ts";
-import { showSize } from "../base/limits.ts";
-import type { Addresses } from "../kinds/web/types.ts";
+import { cancelled, isRefusal, type Refusal, type Sent, withSent } from "../base/failure.ts";
+import type { Addresses } from "../model/reach.ts";
 import { decompressed } from "./client/decompress.ts";
 import { dial, type Network, SYSTEM_NETWORK, secured } from "./client/dial.ts";
 import { connectionFailed, timedOut } from "./client/faults.ts";
 import { Pool, type Routed } from "./client/pool.ts";
 import { dialProxy, type HttpProxy, parseProxy, proxyRefused, tunnel } from "./client/proxy.ts";
+import type { Opened } from "./client/reply.ts";
 
 export type ClientRequest = {
   readonly origin: string;
@@ -29,10 +29,8 @@ export type ClientRequest = {
   | { readonly addresses: Addresses; readonly proxy?: undefined }
 );
 
-type Head = { readonly status: number; readonly statusText: string; readonly headers: http.IncomingHttpHeaders };
-/** A reply whose body is still arriving, decompressed. If the body breaks off, `failure` says why. */
-export type Opened = Head & { readonly body: Readable; failure(error: unknown): Refusal; close(): void };
-export type Received = Head & { readonly bytes: Buffer };
+/** A request with one of these methods can be sent again, whatever became of it. */
+const SAFE = ["GET", "HEAD"];
 
 /**
  * The one HTTP client. It sends a request once, never follows a redirect, and connects only to addresses that it has
@@ -62,8 +60,8 @@ export class Client {
   async open(ask: ClientRequest): Promise<Opened | Refusal> {
     const { origin, path, method, headers, body, timeoutMs, signal, addresses = "allow-loopback" } = ask;
     const proxy = ask.proxy === undefined ? undefined : parseProxy(ask.proxy);
-    if (isRefusal(proxy)) return proxy;
-    if (signal?.aborted) return cancelled();
+    if (isRefusal(proxy)) return withSent(proxy, "no");
+    if (signal?.aborted) return withSent(cancelled(), "no");
     const url = new URL(origin);
     // Plain HTTP is handed to the proxy whole. TLS goes through a tunnel, of which the proxy sees only the host.
     const forwarder = url.protocol === "http:" ? proxy : undefined;
@@ -81,11 +79,14 @@ export class Client {
       headers: { Host: url.host, ...headers, ...length, ...forwarder?.headers },
     };
     const outgoing = http.request(options);
+    // Nothing has left until the request has a connection.
+    let sent: Sent = "no";
+    outgoing.once("socket", () => (sent = "unknown"));
     let stopped: Refusal | undefined;
     let content: Readable | undefined;
     let settle: (reply: Refusal) => void = () => {};
     const stop = (why: Refusal): void => {
-      stopped ??= why;
+      stopped ??= withSent(why, sent);
       settle(stopped);
       dialling?.abort();
       content?.destroy(new Error("stopped"));
@@ -97,17 +98,21 @@ export class Client {
       clearTimeout(deadline);
       signal?.removeEventListener("abort", cancel);
     };
-    const failure = (error: unknown): Refusal => stopped ?? connectionFailed(error, content !== undefined);
+    const failure = (error: unknown): Refusal =>
+      stopped ??
+      withSent(connectionFailed(error, content !== undefined || (sent !== "no" && !SAFE.includes(method))), sent);
     signal?.addEventListener("abort", cancel);
 
     const reply = await new Promise<http.IncomingMessage | Refusal>((resolve) => {
       // A request that has no connection yet gives no error when it is destroyed.
       settle = resolve;
       outgoing.on("error", (error) => resolve(failure(error)));
-      outgoing.on("response", (reply) => resolve(forwarder && reply.statusCode === 407 ? proxyRefused(407) : reply));
+      outgoing.on("response", (reply) =>
+        resolve(forwarder && reply.statusCode === 407 ? withSent(proxyRefused(407), "no") : reply),
+      );
       outgoing.on("upgrade", (_reply, socket) => {
         socket.destroy();
-        resolve(connectionFailed(undefined, false));
+        resolve(failure(undefined));
       });
       outgoing.end(body);
     });
@@ -121,32 +126,6 @@ export class Client {
     if (content.destroyed) finish();
     const { statusCode: status = 0, statusMessage: statusText = "" } = reply;
     return { status, statusText, headers: reply.headers, body: content, failure, close: cancel };
-  }
-
-  /** Sends, and collects at most `maxBytes` of the decompressed body. */
-  async send(ask: ClientRequest, maxBytes: number): Promise<Received | Refusal> {
-    const opened = await this.open(ask);
-    if (isRefusal(opened)) return opened;
-    const { status, statusText, headers, body } = opened;
-    if (body.destroyed) return opened.failure(body.errored);
-    const chunks: Buffer[] = [];
-    let size = 0;
-    return new Promise((resolve) => {
-      body.on("error", (error) => resolve(opened.failure(error)));
-      body.on("end", () => resolve({ status, statusText, headers, bytes: Buffer.concat(chunks, size) }));
-      body.on("data", (chunk: Buffer) => {
-        size += chunk.length;
-        if (size <= maxBytes) return void chunks.push(chunk);
-        resolve(
-          failed(
-            "http.too-large",
-            `the upstream's reply is larger than ${showSize(maxBytes)}`,
-            "ask for less, or raise body-bytes in `limits`",
-          ),
-        );
-        opened.close();
-      });
-    });
   }
 
   close(): void {

@@ -6,7 +6,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import { describe, expect, test } from "vitest";
 import { globMatches, parseGlob } from "../../src/base/glob.ts";
 import { compile } from "../../src/compile/compile.ts";
-import { dryRun } from "../../src/gate/dry-run.ts";
+import { dryRun } from "../../src/decide/dry-run.ts";
 import { profiles } from "../../src/model/profile.ts";
 import { declarationOf } from "../../src/review/capabilities/declaration.ts";
 import { mock } from "../support/mock.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { compile } from "../../src/compile/compile.ts";
-import { LOCAL } from "../../src/decide/caller.ts";
 import { openGate } from "../../src/gate/gate.ts";
+import { LOCAL } from "../../src/model/caller.ts";
 import { profiles } from "../../src/model/profile.ts";
 import { stateLocation } from "../../src/state/location.ts";
 import { ERAS, mcpHttp } from "../support/mcp.ts";

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Cancellation } from "../../src/serve/mcp/cancellation.ts";
 
 test("a cancellation ends Node's own waits, before and after it fires, and fires once", async () => {
   const cancellation = new Cancellation();

@@ -2,7 +2,6 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { candidatesOf } from "../../src/author/init/grants.ts";
-import { schemaFault } from "../../src/base/schema/validate.ts";
 import { compile } from "../../src/compile/compile.ts";
 import { DISK } from "../../src/compile/loader.ts";
 import { outline } from "../../src/kinds/http/grammar/openapi/document/outline.ts";

@@ -1,8 +1,8 @@
+import { kdlString } from "../../src/base/kdl.ts";
 import { renderProblem } from "../../src/base/problem.ts";
 import { compile } from "../../src/compile/compile.ts";
 import { decide } from "../../src/decide/decide.ts";
 import { profiles } from "../../src/model/profile.ts";
-import { kdlString } from "../../src/review/suggest/kdl.ts";
 
 const FOLDER = "/project";
 

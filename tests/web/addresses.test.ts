@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { NO_AUTH } from "../../src/kinds/http/types.ts";
 import { makeProfile } from "../../src/model/profile.ts";
+import { NO_AUTH } from "../../src/model/value.ts";
 import { mock } from "../support/mock.ts";
 import { until } from "../support/remit.ts";
 import { offline } from "./network.ts";

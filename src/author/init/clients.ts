@@ -4,7 +4,7 @@ export const CLIENTS = ["claude-code", "cursor", "vscode", "codex"] as const;
 export type ClientName = (typeof CLIENTS)[number];
 
 /** `variables` are those that the guardfile reads. The entry passes them on by name, and holds no value. */
-export type Server = {
+export type ServerEntry = {
   readonly name: string;
   readonly command: string;
   readonly args: readonly string[];
@@ -14,7 +14,7 @@ export type Server = {
 /** The text to add to a client's configuration, and the file that it belongs in. */
 export function clientEntry(
   client: ClientName,
-  { name, command, args, variables }: Server,
+  { name, command, args, variables }: ServerEntry,
 ): { readonly file: string; readonly text: string } {
   if (client === "codex") {
     const settings = Object.entries({ command, args, ...(variables.length > 0 && { env_vars: variables }) });

@@ -1,38 +1,41 @@
 import { entries, type JsonObject, own } from "../../base/json.ts";
+import { kdlString } from "../../base/kdl.ts";
 import { parseBase } from "../../base/url.ts";
 import { isSettableHeader } from "../../compile/auth.ts";
-import { brief, listOf, objectOf, textOf, textsOf } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
-import { kdl } from "../kdl.ts";
+import { listOf, objectOf, shortText, stringOf, stringsOf } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
 
 // `base-url` and `auth`, worked out from a document. `stem` begins the names of environment variables.
 
 function serverOf(root: JsonObject): string {
   const [server] = listOf(root.servers);
   const variable = (_whole: string, name: string): string =>
-    textOf(own(own(own(server, "variables"), name), "default")) ?? "{}";
-  const url = textOf(own(server, "url"))?.replace(/\{([^{}]*)\}/g, variable);
+    stringOf(own(own(own(server, "variables"), name), "default")) ?? "{}";
+  const url = stringOf(own(server, "url"))?.replace(/\{([^{}]*)\}/g, variable);
   if (url !== undefined) return url;
-  const schemes = textsOf(root.schemes);
+  const schemes = stringsOf(root.schemes);
   const scheme = schemes.includes("http") && !schemes.includes("https") ? "http" : "https";
-  return (typeof root.host === "string" ? `${scheme}://${root.host}` : "") + (textOf(root.basePath) ?? "");
+  return (typeof root.host === "string" ? `${scheme}://${root.host}` : "") + (stringOf(root.basePath) ?? "");
 }
 
 export function baseLines(root: JsonObject, stem: string): string[] {
   const server = serverOf(root).replace(/^\/\//, "https://");
   if (server.includes("://") && !server.includes("{") && typeof parseBase(server) !== "string")
-    return ["// The document names this address. Check it: your credential is sent there.", `base-url ${kdl(server)}`];
+    return [
+      "// The document names this address. Check it: your credential is sent there.",
+      `base-url ${kdlString(server)}`,
+    ];
   const example = `https://HOST${server.startsWith("/") ? server : ""}`;
   return [
-    `// The document names no host. Set this variable, or write: base-url ${kdl(example)}`,
+    `// The document names no host. Set this variable, or write: base-url ${kdlString(example)}`,
     `base-url { value env "${stem}_URL" }`,
   ];
 }
 
 /** Lower is better; a scheme that remit cannot use has no rank. */
 function rankOf({ type, scheme, name, in: place }: JsonObject): number | undefined {
-  if (type === "http" && /^bearer$/i.test(textOf(scheme) ?? "")) return 0;
+  if (type === "http" && /^bearer$/i.test(stringOf(scheme) ?? "")) return 0;
   if (type === "oauth2" || type === "openIdConnect") return 3;
-  if (type === "basic" || (type === "http" && /^basic$/i.test(textOf(scheme) ?? ""))) return 5;
+  if (type === "basic" || (type === "http" && /^basic$/i.test(stringOf(scheme) ?? ""))) return 5;
   if (type !== "apiKey" || typeof name !== "string" || name === "") return undefined;
   if (place === "header" && isSettableHeader(name))
     return /^authorization$/i.test(name) ? 1 : /sudo|otp/i.test(name) ? undefined : 2;
@@ -63,15 +66,15 @@ export function authLines(root: JsonObject, operations: readonly JsonObject[], s
   const value = `value env "${stem}_TOKEN"`;
   const note = "// remit holds the credential. The agent never sees it.";
   const header = (name: string, prefix: string): string =>
-    `auth header-token { header ${kdl(name)}; ${prefix === "" ? "" : `prefix ${kdl(prefix)}; `}${value} }`;
-  const name = textOf(scheme.name) ?? "";
+    `auth header-token { header ${kdlString(name)}; ${prefix === "" ? "" : `prefix ${kdlString(prefix)}; `}${value} }`;
+  const name = stringOf(scheme.name) ?? "";
   if (rankOf(scheme) === 5)
     return [`${note} Its value is "user:password" in base64.`, header("Authorization", "Basic ")];
   if (scheme.type !== "apiKey") return [note, `auth bearer { ${value} }`];
   if (scheme.in === "cookie") return [note, header("Cookie", `${name}=`)];
   if (scheme.in === "header") {
     // Only the prose says which word comes before the token.
-    const word = /["'`](token|bearer|basic|key)\b/i.exec(brief(scheme.description, 500) ?? "")?.[1];
+    const word = /["'`](token|bearer|basic|key)\b/i.exec(shortText(scheme.description, 500) ?? "")?.[1];
     return [note, header(name, word !== undefined && rankOf(scheme) === 1 ? `${word} ` : "")];
   }
   const together = (demands.find((names) => names.includes(key)) ?? [key]).map((one) => schemes.get(one));
@@ -80,7 +83,7 @@ export function authLines(root: JsonObject, operations: readonly JsonObject[], s
   return [
     note,
     "auth query-param {",
-    ...params.map((param) => `    param ${kdl(param)} { value env "${variable(param)}" }`),
+    ...params.map((param) => `    param ${kdlString(param)} { value env "${variable(param)}" }`),
     "}",
   ];
 }

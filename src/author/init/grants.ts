@@ -1,7 +1,7 @@
+import { kdlString, plainWord } from "../../base/kdl.ts";
 import { namesOf, shapeOf } from "../../kinds/http/grammar/openapi/convention.ts";
-import { addressOf, type Outlined } from "../../kinds/http/grammar/openapi/document/outline.ts";
-import { brief, textsOf } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
-import { kdl, plainWord } from "../kdl.ts";
+import { type Outlined, serverAddress } from "../../kinds/http/grammar/openapi/document/outline.ts";
+import { shortText, stringsOf } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
 
 /** An operation, and the line that would grant it. */
 export type Candidate = {
@@ -56,9 +56,9 @@ export function candidatesOf(operations: readonly Outlined[]): Candidate[] {
     for (let count = 2; taken.has(`${verb}_${resource}`); count++) resource = `${stem}-${count}`;
     taken.add(`${verb}_${resource}`);
     const { id, method, path, operation: about } = operation;
-    const op = id && ids.get(id) === 1 ? kdl(id) : `method=${kdl(method)} path=${kdl(path)}`;
-    const note = [brief(addressOf(operation), 160), brief(about.summary, 80)].filter(Boolean).join(": ");
-    const tag = brief(textsOf(about.tags)[0], 60) ?? "other";
+    const op = id && ids.get(id) === 1 ? kdlString(id) : `method=${kdlString(method)} path=${kdlString(path)}`;
+    const note = [shortText(serverAddress(operation), 160), shortText(about.summary, 80)].filter(Boolean).join(": ");
+    const tag = shortText(stringsOf(about.tags)[0], 60) ?? "other";
     made.set(operation, {
       operation,
       tool: `${verb}_${resource}`,

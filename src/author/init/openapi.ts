@@ -1,15 +1,15 @@
 import { basename, dirname, relative, resolve } from "node:path";
 import { invalid, type Refusal } from "../../base/failure.ts";
 import { own } from "../../base/json.ts";
+import { kdlString, plainWord } from "../../base/kdl.ts";
 import { DOCUMENT_BYTES } from "../../base/limits.ts";
 import { counted, quoted } from "../../base/text.ts";
 import { compile } from "../../compile/compile.ts";
 import { DISK } from "../../compile/loader.ts";
 import { outline } from "../../kinds/http/grammar/openapi/document/outline.ts";
 import { ApiDocument } from "../../kinds/http/grammar/openapi/document/read.ts";
-import { brief } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
+import { shortText } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
 import { profiles } from "../../model/profile.ts";
-import { kdl, plainWord } from "../kdl.ts";
 import { authLines, baseLines } from "./connection.ts";
 import { type Candidate, candidatesOf, readsAmong } from "./grants.ts";
 
@@ -89,7 +89,7 @@ export async function openapiStarter(name: string, file: string, match: string |
       "try a word of a path, an id, a summary or a tag",
     );
 
-  const title = brief(own(document.root.info, "title"), 80) ?? basename(name);
+  const title = shortText(own(document.root.info, "title"), 80) ?? basename(name);
   const word = plainWord(
     title
       .replace(/\b(swagger|openapi|rest|api|the|v\d\S*)\b/gi, " ")
@@ -100,7 +100,7 @@ export async function openapiStarter(name: string, file: string, match: string |
   const stem = word.toUpperCase().replaceAll("-", "_");
   const head = [
     `// ${title}. \`remit lock\` pins the granted operations, so that a new document cannot change them unseen.`,
-    `spec ${kdl(relative(DISK.real(dirname(resolve(file))), DISK.real(name)).replaceAll("\\", "/"))}`,
+    `spec ${kdlString(relative(DISK.real(dirname(resolve(file))), DISK.real(name)).replaceAll("\\", "/"))}`,
     ...baseLines(document.root, stem),
     ...authLines(
       document.root,

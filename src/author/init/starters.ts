@@ -1,6 +1,6 @@
 import { basename, dirname, isAbsolute, relative, resolve } from "node:path";
+import { kdlString, plainWord } from "../../base/kdl.ts";
 import { realPath } from "../../system/files.ts";
-import { kdl, plainWord } from "../kdl.ts";
 
 export const HEADING = `// What this file does not grant, the agent cannot do.
 // \`remit describe\` says what it grants in plain words, and \`remit serve\` serves it.
@@ -17,7 +17,7 @@ function fromFile(file: string, path: string): string {
 
 export function filesStarter(folder: string, file: string): string {
   return `wrap files {
-    root ${kdl(fromFile(file, folder))}
+    root ${kdlString(fromFile(file, folder))}
     // Narrow these globs to what the agent needs.
     can read file { path "**" }
     can list file { path "**" }
@@ -32,12 +32,12 @@ export function execStarter(program: string, file: string): string {
     return `// The preset grants git's reading commands, and honours \`hide\`.
 wrap git {
     inherit "remit:git-read"
-    cwd ${kdl(fromFile(file, "."))}
+    cwd ${kdlString(fromFile(file, "."))}
 }
 `;
   const bin = program.includes("/") && !isAbsolute(program) ? `./${fromFile(file, program)}` : program;
   return `wrap ${plainWord(basename(program), "program")} {
-    exec ${kdl(bin)}
+    exec ${kdlString(bin)}
     // A sealed command takes no arguments from the agent.
     can run version { argv "--version"; sealed; read-only }
     // A command with arguments of the agent's own, and only the listed flags:

@@ -1,3 +1,4 @@
+import type { Code } from "../codes.ts";
 import { invalid, type Refusal } from "../failure.ts";
 import {
   canonicalJson,
@@ -29,7 +30,7 @@ export function conform(schema: Schema, given: unknown): { readonly ok: true; re
   return walk.refusal ?? validateFully(schema, args) ?? { ok: true, args };
 }
 
-function refuse(walk: Walk, code: string, says: string, hint: string): null {
+function refuse(walk: Walk, code: Code, says: string, hint: string): null {
   const input = walk.path
     .map((step, at) => (typeof step === "number" ? `[${step}]` : at === 0 ? step : `.${step}`))
     .join("");

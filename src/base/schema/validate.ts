@@ -1,7 +1,7 @@
 import type { ValidateFunction } from "ajv";
 import { blocked, invalid, type Refusal } from "../failure.ts";
 import { entries, isList, isObject, type Json, type JsonObject, stringifyJson } from "../json.ts";
-import { ajv, re2 } from "../libraries.ts";
+import { ajv, re2 } from "../lazy.ts";
 import { quoted } from "../text.ts";
 import type { Schema } from "./schema.ts";
 
@@ -59,12 +59,6 @@ function compile(schema: Schema): ValidateFunction | string {
   } catch (error) {
     return error instanceof Error ? error.message : String(error);
   }
-}
-
-/** Why a schema cannot be enforced, if it cannot. */
-export function schemaFault(schema: Schema): string | undefined {
-  const validator = validatorFor(schema);
-  return typeof validator === "string" ? validator : undefined;
 }
 
 /** Enforces the keywords that `conform` leaves: unions, references, patterns and the like. */

@@ -7,7 +7,7 @@ import { counted, printable } from "../../base/text.ts";
 import type { Audit } from "../../state/audit/audit.ts";
 import { OUTCOMES } from "../../state/audit/chain.ts";
 import type { AuditRecord, Filter } from "../../state/audit/list.ts";
-import type { Verdict } from "../../state/audit/verify.ts";
+import type { Verification } from "../../state/audit/verify.ts";
 import { withState } from "../load.ts";
 import { print, printJson, sayNo, tell } from "../output.ts";
 import { timeAgo } from "../time.ts";
@@ -72,7 +72,7 @@ const list = (options: ListOptions): Promise<void> =>
     return after;
   });
 
-function report(verdict: Verdict, json: boolean | undefined): undefined {
+function report(verdict: Verification, json: boolean | undefined): undefined {
   const { intact, records, head, pruned, problem } = verdict;
   if (!intact) sayNo();
   if (json) printJson({ ok: intact, records, head, pruned_through: pruned, problem });

@@ -1,31 +1,33 @@
 import type { Command } from "commander";
 import { parseJson } from "../../base/json.ts";
-import { dryRun } from "../../gate/dry-run.ts";
+import { dryRun } from "../../decide/dry-run.ts";
+import { LOCAL } from "../../model/caller.ts";
 import { envelope } from "../../model/outcome.ts";
+import { printsDirectly } from "../../model/tool.ts";
 import { type GuardOptions, loadGuard, withGuardOptions } from "../load.ts";
 import { fail, print, printJson } from "../output.ts";
-import { callOnce, mayPassThrough, showAsProgram } from "../tool-call.ts";
-import { findTool, readArguments, readJsonArguments, takesVerbatim } from "../tool-line.ts";
+import { callOnce, showAsProgram } from "../tool-call.ts";
+import { readArguments, readJsonArguments, toolOnLine } from "../tool-line.ts";
 
 type Options = GuardOptions & { readonly dryRun?: boolean; readonly args?: string; readonly json?: boolean };
 
 async function call(file: string, line: string[], options: Options): Promise<void> {
   const guard = await loadGuard([file], options, { quiet: true });
   if (guard === undefined) return;
-  const { name, rest } = findTool(guard, line);
+  const { name, rest } = toolOnLine(guard, line);
   const tool = guard.tools.get(name);
   const flags = rest.includes("--") ? rest.slice(0, rest.indexOf("--")) : rest;
-  if (tool !== undefined && !takesVerbatim(tool) && flags.includes("--help"))
+  if (tool !== undefined && !tool.cli?.verbatim && flags.includes("--help"))
     return print((await import("../tool-help.ts")).toolHelp(guard, tool));
   const given = readJsonArguments(options.args);
   const read = given.ok ? readArguments(tool, rest, given.args) : given;
   if (!read.ok) return fail(read);
   if (options.dryRun) {
-    const planned = dryRun(guard, name, read.args);
+    const planned = dryRun(guard, { principal: LOCAL, surface: "cli" }, { tool: name, args: read.args });
     return planned.ok ? printJson(planned.request) : fail(planned);
   }
 
-  const terminal = process.stdout.isTTY && !options.json && mayPassThrough(tool);
+  const terminal = process.stdout.isTTY && !options.json && tool !== undefined && printsDirectly(tool);
   const result = await callOnce(guard, options.state, { name, args: read.args, terminal });
   const shown = terminal && showAsProgram(result) !== undefined;
   if (!result.ok) return fail(shown ? { ...result, error: { ...result.error, details: {} } } : result);

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { located } from "../../compile/report.ts";
-import { listTools } from "../../gate/listing.ts";
+import { listTools } from "../../decide/listing.ts";
 import { failingExamples } from "../../review/examples.ts";
 import { warningsFor } from "../../review/warnings/index.ts";
 import { compileFiles, type GuardOptions, withGuardOptions } from "../load.ts";

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { invalid } from "../../base/failure.ts";
-import { type Gate, openGate } from "../../gate/gate.ts";
+import { openGate } from "../../gate/gate.ts";
+import type { Gate } from "../../gate/types.ts";
 import { consoleConsent } from "../../serve/console/consent.ts";
 import { consoleRoutes } from "../../serve/console/routes.ts";
 import { isLoopback } from "../../serve/http/host-check.ts";
@@ -15,7 +16,7 @@ type Options = GuardOptions & { readonly http: string };
 // No route for agents is mounted here.
 const startConsole: Start = async (gate, site, stop) =>
   isLoopback(site.host)
-    ? startServer(gate.context, site, consoleRoutes(gate, stop))
+    ? startServer(gate, site, consoleRoutes(gate, stop))
     : invalid("usage.invalid", "the console listens on loopback only", "give a port alone, and use an SSH tunnel");
 
 async function openConsole(files: string[], options: Options): Promise<void> {

@@ -4,10 +4,11 @@ import { toolsByShim, writeShims } from "../../author/shim.ts";
 import { invalid, isRefusal } from "../../base/failure.ts";
 import type { Guard } from "../../model/guard.ts";
 import { envelope } from "../../model/outcome.ts";
+import { printsDirectly } from "../../model/tool.ts";
 import { type GuardOptions, loadGuard, withGuardOptions } from "../load.ts";
 import { fail, print, printJson, tell } from "../output.ts";
-import { callOnce, mayPassThrough, showAsProgram } from "../tool-call.ts";
-import { byWords, type Line, readArguments, takesVerbatim } from "../tool-line.ts";
+import { callOnce, showAsProgram } from "../tool-call.ts";
+import { byWords, type Line, readArguments } from "../tool-line.ts";
 
 type Options = GuardOptions & { readonly run?: string; readonly json?: boolean };
 
@@ -28,11 +29,15 @@ async function run(program: string, file: string, line: readonly string[], optio
   if (guard === undefined) return;
   const { name, rest } = route(guard, program, line);
   const tool = guard.tools.get(name);
-  if (tool !== undefined && !takesVerbatim(tool) && rest[0] === "--help")
+  if (tool !== undefined && !tool.cli?.verbatim && rest[0] === "--help")
     return print((await import("../tool-help.ts")).toolHelp(guard, tool));
   const read = readArguments(tool, rest, {});
   if (!read.ok) return fail(read);
-  const result = await callOnce(guard, options.state, { name, args: read.args, terminal: mayPassThrough(tool) });
+  const result = await callOnce(guard, options.state, {
+    name,
+    args: read.args,
+    terminal: tool !== undefined && printsDirectly(tool),
+  });
   const code = showAsProgram(result);
   if (code !== undefined) process.exitCode = code;
   else if (result.ok) print(envelope(result));

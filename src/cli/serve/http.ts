@@ -2,7 +2,7 @@ import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { quoted } from "../../base/text.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { Gate } from "../../gate/types.ts";
 import { newOperatorToken } from "../../serve/http/authenticate.ts";
 import { splitAuthority } from "../../serve/http/host-check.ts";
 import type { Server, Site } from "../../serve/http/server.ts";
@@ -70,7 +70,7 @@ export async function listenUntilStopped(
 ): Promise<void> {
   const site = readSite(options);
   if (isRefusal(site)) return fail(site);
-  const { redactor, log } = gate.context;
+  const { redactor, log } = gate;
   for (const secret of Object.values(site.credentials)) if (secret !== undefined) redactor.add(secret);
   const { asked, stop } = onShutdown(drainMs);
   setMaxListeners(0, stop);

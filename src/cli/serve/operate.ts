@@ -1,9 +1,8 @@
+import type { Log } from "../../base/failure.ts";
 import { stringifyJson } from "../../base/json.ts";
 import { type Problem, place } from "../../base/problem.ts";
 import type { Compilation } from "../../compile/compile.ts";
-import type { Log } from "../../gate/capability/index.ts";
-import type { Context } from "../../gate/context.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { Gate } from "../../gate/types.ts";
 import type { Guard } from "../../model/guard.ts";
 import { fail, logToStderr, sayNo, tell, tellProblems } from "../output.ts";
 import { unlockAtStart } from "../vault/unlock.ts";
@@ -48,21 +47,21 @@ export function onShutdown(drainMs: number): { readonly asked: Promise<void>; re
 }
 
 /** SIGHUP compiles the files again. Under any profile but `local` others may write them, so they are read only once. */
-function reloadOnHangup(context: Context, compile: () => Promise<Compilation>): void {
+function reloadOnHangup(gate: Gate, compile: () => Promise<Compilation>): void {
   const reload = async (): Promise<void> => {
-    if (context.profile.kind !== "local")
-      return context.log("warning", "not reloaded: only the profile local reloads, so restart remit");
+    if (gate.guard.profile.kind !== "local")
+      return gate.log("warning", "not reloaded: only the profile local reloads, so restart remit");
     const { guard, problems } = await compile();
     logProblems(problems);
-    if (guard === undefined) return context.log("error", "not reloaded: the old guard stays");
-    context.change(guard);
-    const obstacle = await unlockAtStart(context);
-    if (obstacle !== undefined) context.log("error", obstacle.error.message, { code: obstacle.error.code });
-    context.log("info", "reloaded", { digest: guard.digest, tools: guard.tools.size });
+    if (guard === undefined) return gate.log("error", "not reloaded: the old guard stays");
+    gate.reload(guard);
+    const obstacle = await unlockAtStart(gate);
+    if (obstacle !== undefined) gate.log("error", obstacle.error.message, { code: obstacle.error.code });
+    gate.log("info", "reloaded", { digest: guard.digest, tools: guard.tools.size });
   };
   let last = Promise.resolve();
   process.on("SIGHUP", () => {
-    last = last.then(reload).catch((error) => context.log("error", `not reloaded: ${error}`));
+    last = last.then(reload).catch((error) => gate.log("error", `not reloaded: ${error}`));
   });
 }
 
@@ -72,8 +71,8 @@ export async function operate(
   compile: () => Promise<Compilation>,
   serve: () => Promise<void>,
 ): Promise<void> {
-  reloadOnHangup(gate.context, compile);
-  const obstacle = await unlockAtStart(gate.context);
+  reloadOnHangup(gate, compile);
+  const obstacle = await unlockAtStart(gate);
   if (obstacle === undefined) await serve();
   else fail(obstacle);
   await gate.close();

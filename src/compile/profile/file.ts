@@ -5,8 +5,8 @@ import { quoted } from "../../base/text.ts";
 import { parseBase } from "../../base/url.ts";
 import { METHODS } from "../../kinds/http/grammar/grant.ts";
 import { readPathTemplate } from "../../kinds/http/grammar/path.ts";
-import { NO_AUTH } from "../../kinds/http/types.ts";
 import { makeProfile, type Origin, type Profile, type ProfileFields } from "../../model/profile.ts";
+import { NO_AUTH } from "../../model/value.ts";
 import { readAuth } from "../auth.ts";
 import { DISK, Loader } from "../loader.ts";
 import type { Node } from "../node.ts";
@@ -54,9 +54,9 @@ function readOrigin(node: Node, values: Values): Origin {
   };
 }
 
-function readFields(node: Node, adapters: Adapters): Parameters<typeof makeProfile>[0] {
+function readFields(node: Node, adapters: Adapters, loader: Loader): Parameters<typeof makeProfile>[0] {
   const values = new Values(adapters);
-  for (const provider of node.children("provider")) values.declare(provider);
+  for (const provider of node.children("provider")) values.declare(provider, loader);
   const paths = (name: string): string[] =>
     node
       .children(name)
@@ -93,7 +93,7 @@ export async function readProfileFile(
       "this file has no profile",
       'write: profile "name" { … }; or choose local or service',
     );
-  const fields = node && readFields(node, adapters);
+  const fields = node && readFields(node, adapters, loader);
   document?.reportUnread();
   const usable = fields !== undefined && !loader.problems.some(({ severity }) => severity === "error");
   return { profile: usable ? makeProfile(fields) : undefined, problems: located(loader.problems, loader.texts) };

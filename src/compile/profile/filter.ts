@@ -1,6 +1,8 @@
 import { Diagnostics } from "../../allowlists/diagnostics.ts";
 import { keyPath } from "../../allowlists/keys.ts";
 import type { Span } from "../../base/problem.ts";
+import { OVERRIDES } from "../../kinds/http/grammar/index.ts";
+import { policyOf } from "../../kinds/policies.ts";
 import type { Filtered } from "../../model/guard.ts";
 import type { Profile } from "../../model/profile.ts";
 import { TOOL_NAME, type Tool } from "../../model/tool.ts";
@@ -8,7 +10,7 @@ import { type Layered, prefixOf } from "../inherit.ts";
 import { type File, Node } from "../node.ts";
 import { CONTROLS } from "../top-level/controls.ts";
 import type { Compiled } from "../wrap.ts";
-import { neverAllowed, OVERRIDES, pinsOverride, stepsOf } from "./profile-check.ts";
+import { neverAllowed, pinsOverride } from "./profile-check.ts";
 import { prune } from "./prune.ts";
 
 const WRAPS = ["wrap", "mcp-upstream"];
@@ -137,19 +139,20 @@ export class ProfileFilter {
   /** After compiling: one wrap's tools. `taken` says that a trusted file has a name. */
   tools(compiled: Compiled, taken: (name: string) => boolean): Compiled {
     const gone = new Set<string>();
+    const stepNames = (tool: Tool): readonly string[] => policyOf(tool).steps(tool.effect);
     const keep = (tool: Tool): boolean => {
       const reason =
         this.#toDrop.get(tool.at) ??
         this.#toDrop.get(tool.name) ??
         (taken(tool.name) ? "a trusted file has this name" : neverAllowed(this.#profile, this.#folders, tool)) ??
-        (stepsOf(tool).some((step) => gone.has(step)) ? "one of its steps is dropped" : undefined);
+        (stepNames(tool).some((step) => gone.has(step)) ? "one of its steps is dropped" : undefined);
       if (reason === undefined) return true;
       gone.add(tool.name);
       this.#dropped.add(TOOL_NAME.test(tool.name) ? tool.name : `grant on line ${tool.at.line}`, reason);
       return false;
     };
     const stepsFirst = (tools: readonly Tool[]): Tool[] =>
-      tools.toSorted((a, b) => stepsOf(a).length - stepsOf(b).length);
+      tools.toSorted((a, b) => stepNames(a).length - stepNames(b).length);
     const inner = (compiled.inner ?? []).filter(keep);
     const tools = stepsFirst(compiled.tools).filter(keep);
     const denials = compiled.denials?.filter(({ name }) => !taken(name));

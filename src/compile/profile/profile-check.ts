@@ -1,18 +1,11 @@
 import { aboveCeiling } from "../../decide/ceiling.ts";
-import { OVERRIDING_QUERY, stemOf } from "../../kinds/http/policy/parameters.ts";
-import { kindOf } from "../../kinds/policies.ts";
+import { grammarOf } from "../../kinds/grammars.ts";
+import { overrides } from "../../kinds/http/grammar/index.ts";
+import { reachesOf } from "../../kinds/policies.ts";
 import type { Profile } from "../../model/profile.ts";
-import type { Reach } from "../../model/reach.ts";
+import type { HostReach } from "../../model/reach.ts";
 import type { Tool } from "../../model/tool.ts";
 import type { Node } from "../node.ts";
-
-/** Other headers can change a request's method, path or user behind the profile's back. */
-const PLAIN_HEADER = /^(accept|accept-language|user-agent|if-[a-z-]+|[a-z-]+-version)$/i;
-
-export const OVERRIDES = "it sends a parameter that overrides the method or the user";
-
-// PHP reads a dot or a space in a name as `_`, and drops leading spaces.
-const overrides = (name: string): boolean => OVERRIDING_QUERY.test(stemOf(name).trimStart().replace(/[. ]/g, "_"));
 
 /** A `pin` is put on its tool after the tools are filtered, so it is judged by itself. */
 export function pinsOverride({ name, nodes }: Node): boolean {
@@ -31,46 +24,21 @@ function couldBeUnder(template: string, prefix: string, open: boolean): boolean 
   return true;
 }
 
-function whyNotHost(
-  { origins }: Profile,
-  { origin, method, path, web = false }: Reach & { kind: "host" },
-): string | undefined {
+function whyNotHost({ origins }: Profile, { origin, method, path, web }: HostReach): string | undefined {
   const atOrigin = origins.filter((one) => one.origin === origin);
   const withMethod = atOrigin.filter(({ methods }) => methods.includes(method));
   if (atOrigin.length === 0) return "the profile lacks its origin";
   if (withMethod.length === 0) return "the profile does not allow its method";
   const possible = withMethod.some(
-    ({ paths }) => paths.length === 0 || paths.some((prefix) => couldBeUnder(path, prefix, web)),
+    ({ paths }) => paths.length === 0 || paths.some((prefix) => couldBeUnder(path, prefix, web !== undefined)),
   );
   return possible ? undefined : "the profile does not allow its path";
 }
 
-function whyNotRequest({ effect }: Tool): string | undefined {
-  if (effect.kind !== "http") return undefined;
-  const sentIn = (place: string): string[] =>
-    effect.parameters.filter((one) => one.in === place).map(({ name }) => name);
-  const headers = [...effect.headers.map(([name]) => name), ...sentIn("header")];
-  const parameters = [
-    ...effect.query.map(([name]) => name),
-    ...sentIn("query"),
-    ...new URLSearchParams(effect.fixedQuery.replaceAll(";", "&")).keys(),
-    ...(effect.body?.fields ?? []).map(({ name }) => name),
-    ...Object.keys(effect.body?.fixed ?? {}),
-  ];
-  if (!headers.every((name) => PLAIN_HEADER.test(name)) || sentIn("cookie").length > 0)
-    return "it sends a header that the profile does not admit";
-  return parameters.some(overrides) ? OVERRIDES : undefined;
-}
-
 /** Why no call of an untrusted tool could pass the profile, if none could. */
 export function neverAllowed(profile: Profile, folders: readonly string[], tool: Tool): string | undefined {
-  const reasons = kindOf(tool.effect)
-    .reaches(tool.effect)
-    .map((reach) => (reach.kind === "host" ? whyNotHost(profile, reach) : aboveCeiling(profile, folders, reach)));
-  return reasons.find((reason) => reason !== undefined) ?? whyNotRequest(tool);
-}
-
-/** The tools that an action calls. */
-export function stepsOf({ effect }: Tool): string[] {
-  return effect.kind === "action" ? effect.steps.map(({ tool }) => tool) : [];
+  const reasons = reachesOf(tool).map((reach) =>
+    reach.kind === "host" ? whyNotHost(profile, reach) : aboveCeiling(profile, folders, reach),
+  );
+  return reasons.find((reason) => reason !== undefined) ?? grammarOf(tool).profileFault(tool.effect);
 }

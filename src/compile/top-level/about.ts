@@ -1,4 +1,5 @@
 import type { Json } from "../../base/json.ts";
+import { SURFACES, type Surface } from "../../model/caller.ts";
 import type { Example, Guard } from "../../model/guard.ts";
 import { readData } from "../data.ts";
 import type { Node } from "../node.ts";
@@ -11,9 +12,9 @@ type About = Pick<
 >;
 
 /** What the files say beside their wraps that grants and restricts nothing. */
-export function readAbout(units: readonly SourceFile[]): About {
-  const all = (name: string): Node[] => units.flatMap((unit) => unit.all(name));
-  const oneEach = (name: string): Node[] => units.flatMap((unit) => unit.one(name) ?? []);
+export function readAbout(files: readonly SourceFile[]): About {
+  const all = (name: string): Node[] => files.flatMap((file) => file.all(name));
+  const oneEach = (name: string): Node[] => files.flatMap((file) => file.one(name) ?? []);
   return {
     description: oneEach("description")
       .map((node) => node.text())
@@ -27,7 +28,7 @@ export function readAbout(units: readonly SourceFile[]): About {
   };
 }
 
-function readExample(node: Node): Example[] {
+function readExample(node: Node, from: Surface): Example[] {
   const expects = node.name === "allows" ? "allows" : "refuses";
   const [tool, ...words] = node.texts(1, Number.POSITIVE_INFINITY, true) ?? [];
   // On `refuses`, code= is the expected code; an input of that name goes in the block.
@@ -36,10 +37,11 @@ function readExample(node: Node): Example[] {
   node.everyChild();
   const given: Record<string, Json> = words.length === 0 ? {} : { args: words };
   const args = readData(node.with({ props }), given);
-  return tool === undefined ? [] : [{ expects, tool, args, code, at: node.at }];
+  return tool === undefined ? [] : [{ expects, tool, args, code, from, at: node.at }];
 }
 
 /** One `test` block. Inputs are spelt as `set` spells data; arguments after the tool's name are a command's `args`. */
 export function readExamples(block: Node): Example[] {
-  return block.children("allows", "refuses").flatMap(readExample);
+  const from = block.choice(SURFACES, "from") ?? "mcp";
+  return block.children("allows", "refuses").flatMap((node) => readExample(node, from));
 }

@@ -1,27 +1,27 @@
+import type { Code } from "../../base/codes.ts";
 import { isRefusal, type Refusal } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { decide } from "../../decide/decide.ts";
-import { kindOf } from "../../kinds/policies.ts";
+import { LOCAL } from "../../model/caller.ts";
 import { deserialize, type Result, serialize } from "../../model/outcome.ts";
 import type { Tool } from "../../model/tool.ts";
 import { noStateKey, runInterrupted, runStopped } from "../../state/blocked.ts";
 import { type NewRun, RunLease } from "../../state/runs/lease.ts";
 import { placeOfRequest, type StepRow } from "../../state/runs/run.ts";
 import type { Seal } from "../../state/seal.ts";
-import type { Journal } from "../caller.ts";
-import type { Context } from "../context.ts";
+import type { Journal } from "../call.ts";
+import type { Gate } from "../types.ts";
 
 /** Nobody saw the result of a step that the operator vouched for. */
 const VOUCHED: Result = { ok: true, form: "json", coverage: { recalled: true }, result: null, text: "null" };
-/** What stops a step before anything is sent, and may be gone when the next attempt comes. */
-const PASSING = ["state.unavailable", "vault.locked"];
+/** Obstacles that may be gone when the next attempt comes. */
+const TEMPORARY: readonly Code[] = ["state.unavailable", "vault.locked"];
 
-/** One attempt of a run: the journal that stands around each step of its action. */
+/** One attempt of a run: the journal that wraps each step of its action. */
 export class Attempt implements Journal {
   readonly run: string;
   /** Settles once the run is in the store and this attempt holds it. */
   readonly begun: Promise<void>;
-  readonly #context: Context;
+  readonly #gate: Gate;
   readonly #tenure: RunLease;
   readonly #seal: Seal;
   readonly #fresh: ((approval: string | undefined) => NewRun) | undefined;
@@ -33,10 +33,10 @@ export class Attempt implements Journal {
   #interrupted = false;
 
   /** `fresh` describes the run, if this attempt is its first. */
-  constructor(context: Context, seal: Seal, run: string, fresh?: (approval: string | undefined) => NewRun) {
+  constructor(gate: Gate, seal: Seal, run: string, fresh?: (approval: string | undefined) => NewRun) {
     this.run = run;
-    this.#tenure = new RunLease(context.state.store, context.state.leases, run);
-    this.#context = context;
+    this.#tenure = new RunLease(gate.state.store, gate.state.leases, run);
+    this.#gate = gate;
     this.#seal = seal;
     this.#fresh = fresh;
     this.begun = new Promise((announce) => {
@@ -96,19 +96,17 @@ export class Attempt implements Journal {
 
   /** The mark holds the exact request, which the operator needs if nobody learns its outcome. */
   #markSent(step: number, tool: string, args: JsonObject): Promise<Refusal | undefined> {
-    const { guard, profile, redactor } = this.#context;
-    const decision = decide(guard, profile, { tool, args, inner: true });
-    const shown = decision.ok ? kindOf(decision.permit.request).show(decision.permit.request) : null;
-    const sealed = this.#seal.encrypt(placeOfRequest(this.run, step), redactor.json(shown));
+    const planned = this.#gate.dryRun({ principal: LOCAL, surface: "api" }, { tool, args, via: "step" });
+    const shown = planned.ok ? this.#gate.redactor.json(planned.request) : null;
+    const sealed = this.#seal.encrypt(placeOfRequest(this.run, step), shown);
     return this.#tenure.mark({ step, tool, status: "sent", sealed });
   }
 
-  async #take(step: number, { name: tool, controls }: Tool, take: () => Promise<Result>): Promise<Result> {
+  async #take(step: number, { name: tool }: Tool, take: () => Promise<Result>): Promise<Result> {
     const result = await take();
     if (!result.ok && this.signal.aborted) return this.#giveUp();
-    if (!result.ok && PASSING.includes(result.error.code)) {
-      // A review comes after the effect, and can fail in the same way.
-      if (this.#changing && controls.review === undefined) await this.#tenure.unmark(step);
+    if (!result.ok && TEMPORARY.includes(result.error.code)) {
+      if (this.#changing && (result.error.sent ?? "no") === "no") await this.#tenure.unmark(step);
       return this.#giveUp();
     }
     const sealed = this.#seal.encrypt(`step ${this.run} ${step}`, serialize(result));

@@ -1,18 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { invalid, isRefusal, logBug, type Refusal } from "../../base/failure.ts";
 import { canonicalJson, type JsonObject } from "../../base/json.ts";
-import { maySee } from "../../decide/caller.ts";
+import { hasSteps } from "../../kinds/policies.ts";
+import { maySee, type Surface } from "../../model/caller.ts";
 import type { Result } from "../../model/outcome.ts";
-import type { Surface } from "../../model/tool.ts";
 import { checkKey, keyId, keyReused } from "../../state/admission.ts";
 import { runStopped } from "../../state/blocked.ts";
 import { principalOf } from "../../state/keys.ts";
 import type { NewRun } from "../../state/runs/lease.ts";
 import type { AdmittedRun, RunRow } from "../../state/runs/run.ts";
 import type { Seal } from "../../state/seal.ts";
-import type { Caller } from "../caller.ts";
+import type { CallContext } from "../call.ts";
 import type { Consent } from "../consent.ts";
-import type { Gate } from "../gate.ts";
+import type { Gate } from "../types.ts";
 import { Attempt } from "./attempt.ts";
 
 const SWEEP_MS = 1000;
@@ -21,7 +21,7 @@ const SWEEPS_PER_TIDY = 600;
 /** Actions that go on after the request that started them, and after the process too. */
 export type Runs = {
   /** Gives the run's id once the action is admitted, approved and recorded. */
-  start(caller: Caller, tool: string, args: JsonObject): Promise<string | Refusal>;
+  start(caller: CallContext, tool: string, args: JsonObject): Promise<string | Refusal>;
   /** False if the run had already ended. */
   cancel(id: string): Promise<boolean | Refusal>;
   /** Leaves every run for the next process. Changes in flight may finish, until the signal of `openRuns` fires. */
@@ -29,29 +29,36 @@ export type Runs = {
 };
 
 /** The person who approved the action is not asked again because a process died. Its steps still ask. */
-function approvedBefore({ context }: Gate, { id, tool }: RunRow, approval: string | undefined): Consent {
+function approvedBefore({ operator }: Gate, { id, tool }: RunRow, approval: string | undefined): Consent {
   return {
     ask: async (question) =>
       approval !== undefined && question.about === "request" && question.tool === tool
         ? { approved: true, by: `${approval}, at the start of ${id}` }
-        : context.options.consent?.ask(question),
+        : operator?.ask(question),
   };
 }
 
 /** Takes up interrupted runs from the time that `ready` settles. */
 export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void>): Runs {
-  const { context } = gate;
-  const { state } = context;
+  const { state } = gate;
   const attempts = new Map<Attempt, Promise<Result>>();
   let timer: NodeJS.Timeout | undefined;
   let sweeping: Promise<void> | undefined;
   let stopped = false;
 
   /** Gives the refusal of an attempt that did not begin. One that began goes on by itself. */
-  async function launch(attempt: Attempt, caller: Caller, tool: string, args: JsonObject): Promise<Result | undefined> {
+  async function launch(
+    attempt: Attempt,
+    caller: CallContext,
+    tool: string,
+    args: JsonObject,
+  ): Promise<Result | undefined> {
     const { surface, principal, consent } = caller;
     const going = gate
-      .call({ surface, principal, consent, signal: attempt.signal, journal: attempt }, tool, args)
+      .call(
+        { surface, principal: { ...principal, key: undefined }, consent, signal: attempt.signal, journal: attempt },
+        { tool, args },
+      )
       .then((result) => attempt.end(result).then(() => result))
       .finally(() => attempts.delete(attempt));
     attempts.set(attempt, going);
@@ -60,11 +67,11 @@ export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void
     return attempt.hasBegun ? undefined : (result ?? undefined);
   }
 
-  async function start(caller: Caller, tool: string, args: JsonObject): Promise<string | Refusal> {
+  async function start(caller: CallContext, tool: string, args: JsonObject): Promise<string | Refusal> {
     const { principal, surface, idempotencyKey } = caller;
-    const { guard } = context;
-    const kind = maySee(principal, tool) ? guard.tools.get(tool)?.effect.kind : undefined;
-    if (kind !== undefined && kind !== "action")
+    const { guard } = gate;
+    const found = maySee(principal, tool) ? guard.tools.get(tool) : undefined;
+    if (found !== undefined && !hasSteps(found))
       return invalid("run.not-an-action", `${tool} is not an action`, `call it with POST /api/${tool}`);
     const seal = checkKey(idempotencyKey) ?? (await state.seal());
     if (isRefusal(seal)) return seal;
@@ -87,14 +94,14 @@ export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void
     };
     const earlier = await repeated();
     if (earlier !== undefined) return earlier;
-    const refusal = await launch(new Attempt(context, seal, id, fresh), caller, tool, args);
+    const refusal = await launch(new Attempt(gate, seal, id, fresh), caller, tool, args);
     if (refusal === undefined) return id;
     if (!refusal.ok) return (await repeated()) ?? refusal;
     return invalid("run.cached", `${tool} was answered from its cache`, `call it with POST /api/${tool}`);
   }
 
   async function resume(row: RunRow, seal: Seal): Promise<void> {
-    const { guard } = context;
+    const { guard } = gate;
     if ([...attempts.keys()].some(({ run }) => run === row.id)) return;
     // Servers of other guardfiles may share the state, and their runs are theirs to take up.
     if (row.guard !== guard.digest) {
@@ -104,12 +111,12 @@ export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void
     }
     const admitted = seal.decrypt<AdmittedRun>(`run ${row.id}`, row.sealed ?? "");
     if (admitted === undefined) return;
-    const caller: Caller = {
+    const caller: CallContext = {
       surface: row.source as Surface,
       principal: principalOf(row.principal, admitted.tools, admitted.attended),
       consent: approvedBefore(gate, row, admitted.approval),
     };
-    const refusal = await launch(new Attempt(context, seal, row.id), caller, row.tool, admitted.args);
+    const refusal = await launch(new Attempt(gate, seal, row.id), caller, row.tool, admitted.args);
     // What is only blocked, as for a free slot, is tried again at the next sweep.
     if (refusal?.ok === false && refusal.error.class !== "blocked" && !stopped)
       await state.runs.fail(row.id, "queued", refusal);
@@ -127,7 +134,7 @@ export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void
   function keepSweeping(count: number): void {
     if (stopped) return;
     sweeping = sweep(count)
-      .catch((error: unknown) => context.log("error", error instanceof Error ? String(error.stack) : String(error)))
+      .catch((error: unknown) => logBug(gate.log, error))
       .then(() => {
         if (!stopped) timer = setTimeout(keepSweeping, SWEEP_MS, count + 1).unref();
       });

@@ -3,49 +3,51 @@ import { isEmpty, isObject, type Json, type JsonObject, own, stringifyJson } fro
 import { capped, DEFAULT_LIMITS, showSize } from "../../base/limits.ts";
 import { cutText } from "../../base/text.ts";
 import type { Reply, Result } from "../../model/outcome.ts";
-import type { AllowedCall, Context } from "../context.ts";
+import type { AllowedCall, IncomingCall } from "../call.ts";
 import { coverageOf, cutCoverage } from "./coverage.ts";
-import { cleanRelayed } from "./mcp.ts";
-import { checkFailWhen, emptyResult, shape } from "./shape.ts";
+import { cleanMcp } from "./mcp.ts";
+import { binarySecret, checkFailWhen, emptyResult, shape } from "./shape.ts";
 import { sizeOf, truncate } from "./truncate.ts";
 
+const UNFILTERED =
+  "`returns` filters an object, and this reply is not one, so all of it passed; `select` filters a list";
 const IMAGES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /** Makes an outcome fit to show: redacted first, then shaped, then cut, so that no cut can split a secret. */
-export async function clean(context: Context, passage: AllowedCall, outcome: Reply | Refusal): Promise<Result> {
-  const { feedEntries } = passage.tool.shaping;
+export async function clean(call: AllowedCall, outcome: Reply | Refusal): Promise<Result> {
+  const { feedEntries } = call.tool.shaping;
   const reply =
-    outcome.ok && feedEntries !== undefined
-      ? (await import("../../kinds/http/effect/feed.ts")).extractFeed(outcome, feedEntries)
-      : outcome;
-  const result = reply.ok ? cleanReply(context, passage, reply) : reply;
-  return result.ok ? result : cleanRefusal(context, result, passage.permit.limits.resultBytes);
+    outcome.ok && feedEntries !== undefined ? (await import("./feed.ts")).extractFeed(outcome, feedEntries) : outcome;
+  const result = reply.ok ? cleanReply(call, reply) : reply;
+  return result.ok ? result : cleanRefusal(call, result, call.permit.limits.resultBytes);
 }
 
-function cleanReply(context: Context, passage: AllowedCall, { body, coverage }: Reply): Result {
-  const said = context.redactor.json(coverage);
-  if (body.form === "mcp") return cleanRelayed(context, passage, body.value, said);
-  if (body.form === "bytes") return cleanBytes(context, passage, body.mimeType, body.bytes, said);
-  const { tool, args, permit, parent } = passage;
+function cleanReply(call: AllowedCall, { body, coverage }: Reply): Result {
+  const { guard, tool, args, permit, runtime } = call;
+  const { redactor } = runtime.services;
+  const said = redactor.json(coverage);
+  if (body.form === "mcp") return cleanMcp(call, body, said);
+  if (body.form === "bytes") return cleanBytes(call, body.mimeType, body.bytes, said);
   const raw = stringifyJson(body.value);
-  const redacted = context.redactor.json(body.value, raw);
+  const redacted = redactor.json(body.value, raw);
   const shaped = body.empty ? { ok: true as const, value: redacted } : shape(tool.shaping, redacted);
   const refusal = checkFailWhen(tool, args, body.empty ? null : redacted);
   if (refusal !== undefined) return refusal;
   if (!shaped.ok) return shaped;
-  if (tool.shaping.rejectEmpty && (body.empty || isEmpty(gistOf(passage, shaped.value)))) return emptyResult();
-
+  const { rejectEmpty, select, returns } = tool.shaping;
+  const primary = body.primary === undefined || select !== undefined ? undefined : own(shaped.value, body.primary);
+  if (rejectEmpty && (body.empty || isEmpty(primary ?? shaped.value))) return emptyResult();
   const text = shaped.value === body.value ? raw : stringifyJson(shaped.value);
   const size = Buffer.byteLength(text);
-  const whole = coverageOf(
-    context.guard,
-    shaped.value,
-    size,
-    shaped.value === redacted ? said : { ...said, bytes: size },
-  );
-  // A step's result goes to its action, whose own result is the one that is shown.
+  const unfiltered = returns !== undefined && !body.empty && !isObject(redacted) && { returns_not_applied: UNFILTERED };
+  const whole = coverageOf(guard, shaped.value, size, {
+    ...said,
+    ...unfiltered,
+    ...(shaped.value !== redacted && { bytes: size }),
+  });
+  // The result of a step or a discovery goes to remit itself, and is not what the agent is shown.
   const limit = permit.limits.resultBytes;
-  if (size <= limit || parent !== undefined)
+  if (size <= limit || call.call.via !== undefined)
     return { ok: true, form: "json", coverage: whole, result: shaped.value, text };
   const result = truncate(shaped.value, limit, size);
   return {
@@ -57,19 +59,13 @@ function cleanReply(context: Context, passage: AllowedCall, { body, coverage }: 
   };
 }
 
-/** A command's result always has its three members: what it printed is what can be empty, unless a terminal took that. */
-function gistOf({ tool, caller }: AllowedCall, value: Json): Json {
-  const printed = tool.effect.kind === "command" && tool.shaping.select === undefined && !caller.terminal;
-  return printed ? (own(value, "stdout") ?? value) : value;
-}
-
 function cleanBytes(
-  { guard, redactor }: Context,
-  { permit, tool }: AllowedCall,
+  { guard, runtime, permit, tool }: AllowedCall,
   type: string,
   bytes: Uint8Array,
   said: JsonObject,
 ): Result {
+  const { redactor } = runtime.services;
   const { failWhen, returns, select } = tool.shaping;
   const mimeType = redactor.text(cutText(type, 100));
   const details = { mimeType, bytes: bytes.length };
@@ -88,12 +84,7 @@ function cleanBytes(
   }
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   if (redactor.finds(buffer.toString()) || redactor.finds(buffer.toString("latin1").replaceAll("\0", ""))) {
-    return failed(
-      "result.holds-secret",
-      "the result is binary and holds a secret, so it is withheld",
-      "fetch something else",
-      details,
-    );
+    return binarySecret(details);
   }
   const result: Json = {
     type: IMAGES.includes(mimeType) ? "image" : "blob",
@@ -110,11 +101,11 @@ function cleanBytes(
 }
 
 export function cleanRefusal(
-  { redactor, profile }: Context,
+  { runtime, guard }: IncomingCall,
   refusal: Refusal,
-  limit = capped(DEFAULT_LIMITS, profile.limits).resultBytes,
+  limit = capped(DEFAULT_LIMITS, guard.profile.limits).resultBytes,
 ): Refusal {
-  const error = redactor.json(refusal.error);
+  const error = runtime.services.redactor.json(refusal.error);
   const size = sizeOf(error.details);
   const cut = size > limit ? truncate(error.details, limit - 32, size) : undefined;
   const details = cut === undefined ? error.details : { truncated: true, ...(isObject(cut) && cut) };

@@ -1,24 +1,12 @@
 import { denied, failed, type Refusal } from "../../base/failure.ts";
-import {
-  isEmpty,
-  isList,
-  isObject,
-  type Json,
-  type JsonObject,
-  own,
-  parseJson,
-  stringifyJson,
-} from "../../base/json.ts";
+import { isEmpty, isObject, type Json, type JsonObject, own, parseJson, stringifyJson } from "../../base/json.ts";
 import { scalarText, valuesAt } from "../../base/schema/schema.ts";
 import { quoted } from "../../base/text.ts";
-import { checkInputRule } from "../../decide/rules.ts";
-import { isListMethod, LISTS, META } from "../../kinds/mcp/protocol.ts";
-import type { McpEffect } from "../../kinds/mcp/types.ts";
-import type { Result } from "../../model/outcome.ts";
-import type { Tool, ToolOf } from "../../model/tool.ts";
-import type { AllowedCall, Context } from "../context.ts";
-import { covers, isUpstreamTool, offering } from "../offers.ts";
-import { checkFailWhen, emptyResult, shape } from "./shape.ts";
+import { checkInputRule } from "../../decide/input-rules.ts";
+import type { Body, Result } from "../../model/outcome.ts";
+import type { Tool } from "../../model/tool.ts";
+import type { AllowedCall } from "../call.ts";
+import { binarySecret, checkFailWhen, emptyResult, shape } from "./shape.ts";
 import { truncateMcp } from "./truncate-mcp.ts";
 
 /** Where a result holds base64. */
@@ -29,26 +17,6 @@ const BINARY = [
   "messages.content.data",
   "messages.content.resource.blob",
 ];
-
-/** Less what belongs to the exchange between remit and the upstream. */
-function bare({ resultType: _type, ttlMs: _ttl, cacheScope: _scope, _meta, ...result }: JsonObject): JsonObject {
-  if (!isObject(_meta)) return result;
-  const { [META.serverInfo]: _server, ...meta } = _meta;
-  return Object.keys(meta).length === 0 ? result : { ...result, _meta: meta };
-}
-
-function onlyGranted(
-  { guard }: Context,
-  { effect }: ToolOf<McpEffect>,
-  method: keyof typeof LISTS,
-  value: JsonObject,
-): JsonObject {
-  const { key, field, grant, input } = LISTS[method];
-  const reader = offering(guard, grant).find((tool) => tool.effect.upstream === effect.upstream);
-  const granted = (entry: Json): boolean =>
-    reader !== undefined && covers(guard, reader, { [input]: own(entry, field) });
-  return { [key]: valuesAt(value, [key]).filter(granted) };
-}
 
 const textsOf = (result: JsonObject): string[] =>
   valuesAt(result, ["content", "text"]).filter((text) => typeof text === "string");
@@ -91,31 +59,19 @@ function shapeResult(
 }
 
 /** Cleans an upstream MCP server's result, and leaves it in its own shape. */
-export function cleanRelayed(context: Context, passage: AllowedCall, value: JsonObject, said: JsonObject): Result {
-  const { tool, permit } = passage;
-  const { redactor } = context;
-  if (!isUpstreamTool(tool)) throw new Error("bug: only an upstream gives an MCP result");
-  const { method } = tool.effect;
-  let given = isListMethod(method) ? onlyGranted(context, tool, method, value) : bare(value);
-  if (method === "tools/call" && !isList(given.content)) given = { ...given, content: [] };
-  const raw = stringifyJson(given);
-  const redacted = redactor.json(given, raw);
+export function cleanMcp(call: AllowedCall, { value, list }: Body & { form: "mcp" }, said: JsonObject): Result {
+  const { tool, permit, runtime } = call;
+  const { redactor } = runtime.services;
+  const raw = stringifyJson(value);
+  const redacted = redactor.json(value, raw);
   // Masking would corrupt base64, and pass it off as whole.
-  if (
-    redacted !== given &&
-    BINARY.some((path) => valuesAt(given, path.split(".")).some((data) => redactor.finds(String(data))))
-  )
-    return failed(
-      "result.holds-secret",
-      "the result is binary and holds a secret, so it is withheld",
-      "fetch something else",
-    );
-  const shaped = checkPostCall(tool, redacted) ?? shapeResult(passage, redacted);
+  const holdsSecret = (path: string): boolean =>
+    valuesAt(value, path.split(".")).some((data) => redactor.finds(String(data)));
+  if (redacted !== value && BINARY.some(holdsSecret)) return binarySecret();
+  const shaped = checkPostCall(tool, redacted) ?? shapeResult(call, redacted);
   if (!shaped.ok) return shaped;
-
-  const whole = shaped.value === given ? raw : stringifyJson(shaped.value);
-  const limit = isListMethod(method) ? permit.limits.bodyBytes : permit.limits.resultBytes;
-  const fitted = truncateMcp(shaped.value, whole, limit, said);
+  const whole = shaped.value === value ? raw : stringifyJson(shaped.value);
+  const fitted = truncateMcp(shaped.value, whole, list ? permit.limits.bodyBytes : permit.limits.resultBytes, said);
   if (!fitted.ok || fitted.result.isError !== true) return fitted;
   return failed(
     "upstream.tool-error",

@@ -14,9 +14,9 @@ function unevaluated(node: string, fault: string): Refusal {
 }
 
 /** `fail-when`, with the call's inputs and the grant's `set` keys as variables. */
-export function checkFailWhen({ shaping, effect }: Tool, args: JsonObject, value: Json): Refusal | undefined {
+export function checkFailWhen({ shaping }: Tool, args: JsonObject, value: Json): Refusal | undefined {
   if (shaping.failWhen === undefined) return undefined;
-  const found = evaluate(shaping.failWhen, value, { ...args, ...(effect.kind === "http" && effect.body?.fixed) });
+  const found = evaluate(shaping.failWhen, value, { ...args, ...shaping.variables });
   if ("fault" in found) return unevaluated("fail-when", found.fault);
   if (!isTrue(found.value)) return undefined;
   // What `returns` and `select` keep from the agent stays kept in a failure too.
@@ -49,4 +49,13 @@ export function shape(
 
 export function emptyResult(): Refusal {
   return failed("result.empty", "the result is empty", "the guardfile treats that as a failure; check the arguments");
+}
+
+export function binarySecret(details?: JsonObject): Refusal {
+  return failed(
+    "result.holds-secret",
+    "the result is binary and holds a secret, so it is withheld",
+    "fetch something else",
+    details,
+  );
 }

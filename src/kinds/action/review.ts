@@ -1,21 +1,24 @@
-import { listed, quoted } from "../../base/text.ts";
-import type { Tool } from "../../model/tool.ts";
+import { added } from "../../base/alike.ts";
+import { type JsonObject, own } from "../../base/json.ts";
+import { requiredOf, scalarText } from "../../base/schema/schema.ts";
+import { listed } from "../../base/text.ts";
+import { findTool } from "../../model/guard.ts";
 import { conditionsOn } from "../../review/calls/conditions.ts";
 import { withText } from "../../review/calls/inputs.ts";
-import { added, byField, SKIP } from "../../review/diff/alike.ts";
-import { brief, type Finding, type Gap, shown, unknown, wider } from "../../review/diff/change.ts";
+import { completed } from "../../review/calls/sample.ts";
+import { sampleCall } from "../../review/calls/witness.ts";
+import { byField } from "../../review/diff/alike.ts";
+import { type Finding, unknown, wider } from "../../review/diff/change.ts";
+import { factsOf, NO_FLOWS, SAID } from "../../review/facts.ts";
 import { globLanguage } from "../../review/language/globs.ts";
-import { both, findText } from "../../review/language/search.ts";
-import type { ActionEffect } from "./types.ts";
-
-const toolsOf = ({ steps }: ActionEffect): string[] => [...new Set(steps.map(({ tool }) => tool))];
+import { both, findText, fits } from "../../review/language/search.ts";
+import type { Reviewer, Side } from "../reviewers.ts";
+import { actionPolicy } from "./policy/index.ts";
 
 /** Each step passes the gate as a call of its own tool, and that tool is compared by itself. */
-export function compareAction(was: ActionEffect, now: ActionEffect): Finding[] {
-  const more = added(toolsOf(was), toolsOf(now));
-  return byField("its action", was, now, {
-    // With the calls that they refuse.
-    demands: SKIP,
+function compare(before: Side<"action">, after: Side<"action">): Finding[] {
+  const more = [...new Set(added(actionPolicy.steps(before.tool.effect), actionPolicy.steps(after.tool.effect)))];
+  return byField("its action", before.tool.effect, after.tool.effect, {
     steps: () => [
       more.length > 0
         ? wider("scope", `now also calls ${listed(more, "and")} in its steps`)
@@ -24,26 +27,46 @@ export function compareAction(was: ActionEffect, now: ActionEffect): Finding[] {
   });
 }
 
-/** The calls that `after` may allow and a `matches` of the action `before` refuses. */
-export function demandGaps(before: Tool, after: Tool): Gap[] {
-  if (before.effect.kind !== "action" || after.effect.kind !== "action") return [];
-  const { demands } = after.effect;
-  return before.effect.demands.flatMap(({ input, list, globs }): Gap[] => {
-    const beyond = both(conditionsOn(after, [input]), { outside: [globLanguage(globs)] });
-    const twins = demands.filter((other) => other.input === input && other.list === list);
-    // Of a list, each demand may be met by another value, so one alone must imply the old one.
-    const found = twins.map((twin) => findText(both(beyond, { within: [globLanguage(twin.globs)] }), ["example"]));
-    if (twins.length === 0) found.push(findText(beyond, ["example"]));
-    if (found.includes(undefined) && (twins.length > 0 || !list)) return [];
-    const calls = found.filter((text) => typeof text === "string").map((text) => withText(after.schema, [input], text));
-    const rule = brief(
-      `${input} must match ${listed(
-        globs.map(({ text }) => quoted(text)),
-        "or",
-      )}`,
-    );
-    return [
-      { weight: "scope", verb: "take", what: `other values of ${shown(input)}`, rule, candidates: [...calls, {}] },
-    ];
-  });
+/** The required inputs, as the action's own rules and the tools of its steps would have them. */
+function stepInputs({ guard, tool }: Side<"action">): JsonObject {
+  let partial: JsonObject = {};
+  for (const step of tool.effect.steps.toReversed()) {
+    const called = findTool(guard, step.tool);
+    const sample = called === undefined ? {} : completed(called, {});
+    for (const { inputs, value } of step.args) {
+      const texts = inputs.map((input) => scalarText(own(sample, input)));
+      if (value.from !== "input" || texts.includes(undefined) || !requiredOf(tool.schema).includes(value.name))
+        continue;
+      const text = texts.join("/");
+      if (fits(conditionsOn(tool, [value.name]), text)) partial = withText(tool.schema, [value.name], text, partial);
+    }
+  }
+  const rules = tool.rules.filter((rule) => rule.kind === "any-match");
+  for (const { input } of rules) {
+    const within = rules.filter((rule) => rule.input === input).map(({ globs }) => globLanguage(globs));
+    const text = findText(both(conditionsOn(tool, [input]), { within }), ["example"]);
+    if (typeof text === "string") partial = withText(tool.schema, [input], text, partial);
+  }
+  return partial;
 }
+
+export const actionReviewer: Reviewer<"action"> = {
+  describe: ({ tool }) => ({
+    kind: "action",
+    facts: factsOf(tool.effect, {
+      kind: SAID,
+      steps: SAID,
+      gives: SAID,
+      failWhen: (expression) => `fails when ${expression}`,
+    }),
+  }),
+  compare,
+  rules: null,
+  sample: (side, partial) => sampleCall(side, { ...stepInputs(side), ...partial }),
+  // An action has the flows of its steps, and is held to `restrict` through them.
+  flows: ({ name }) => ({ ...NO_FLOWS, topic: name }),
+  restrictGroup: () => undefined,
+  warnings: () => [],
+  argumentsIn: () => undefined,
+  grantLine: () => undefined,
+};

@@ -1,6 +1,6 @@
-import type { Glob } from "../../base/glob.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
 import type { Span } from "../../base/problem.ts";
+import type { Tool } from "../../model/tool.ts";
 
 /** Where one argument of a step comes from. */
 export type StepValue =
@@ -47,25 +47,20 @@ export type PollStep = StepBase & {
 
 export type ActionStep = CallStep | CollectStep | PollStep;
 
-/** A `matches` that no plain rule can say: one with a message, or on a list, of which some value must match. */
-export type InputMatch = {
-  readonly input: string;
-  readonly list: boolean;
-  readonly globs: readonly Glob[];
-  readonly message?: string;
-  readonly at: Span;
-};
-
 /** An action reaches nothing by itself: each step is a call of another tool, through the whole gate. */
 export type ActionEffect = {
   readonly kind: "action";
   /** One `collect`, one `poll`, or any number of `call`. */
   readonly steps: readonly ActionStep[];
-  readonly demands: readonly InputMatch[];
+
   /** The result: the last step's, or an object of all that are kept `as` a name. */
   readonly gives: "last" | "named";
   /** JMESPath over the last result, with the inputs and the `as` names as variables. */
   readonly failWhen?: string;
 };
 
-export type ActionRequest = ActionEffect & { readonly inputs: JsonObject };
+export type ActionRequest = Omit<ActionEffect, "steps"> & {
+  /** Each with what the action needs to know of its tool. */
+  readonly steps: readonly (ActionStep & Pick<Tool, "schema" | "trait">)[];
+  readonly inputs: JsonObject;
+};

@@ -1,8 +1,7 @@
 import type { Glob } from "../../base/glob.ts";
 import type { Span } from "../../base/problem.ts";
-import type { Sandbox } from "../../model/sandbox.ts";
-import type { Template } from "../../model/value.ts";
-import type { Scope } from "../file/types.ts";
+import type { FixedProgram, Program } from "../../model/program.ts";
+import type { Scope } from "../../model/rules.ts";
 
 /** One argument of `argv`: fixed text, and the typed inputs that are filled in. */
 export type Argument = readonly (string | { readonly input: string })[];
@@ -27,46 +26,25 @@ export type FlagGrammar = {
   readonly named: readonly string[];
 };
 
-export type GitVerb = "status" | "log" | "diff" | "show";
-
-/** What a command needs to start, apart from its arguments. */
-export type Launch = {
-  /** A name to find on PATH, or an absolute path. */
-  readonly bin: string;
-  readonly sha256?: string;
-  /** Files in `argv`, which must still be what the compiler read. */
-  readonly embedded: readonly { readonly path: string; readonly sha256: string }[];
-  /** Absolute. Without it the program starts where remit did. */
-  readonly cwd?: string;
-  readonly env: readonly (readonly [name: string, value: Template])[];
-  readonly passEnv: readonly string[];
-  readonly sandbox?: Sandbox;
-};
-
-export type CommandEffect = Launch & {
+export type CommandEffect = {
   readonly kind: "command";
-  /** The name under which `remit shim` installs it. */
-  readonly shim: string;
+  readonly program: Program;
   /** `argv-prefix`, then the granted words or `argv`. */
   readonly argv: readonly Argument[];
   readonly inputs: readonly CommandInput[];
   /** The input `args` follows `argv`. False with typed inputs, and when sealed. */
   readonly free: boolean;
   readonly grammar: FlagGrammar;
-  /** The git adapter makes the arguments, and runs it. */
-  readonly git?: GitVerb;
 };
 
-export type CommandRequest = Launch & {
+export type CommandRequest = FixedProgram & {
   readonly kind: "command";
-  /** All that follows the program. */
-  readonly argv: readonly string[];
+  /** The part of `argv` that the caller chose. */
+  readonly given: readonly string[];
   /** The granted words and the names of the caller's flags, for the record. */
   readonly summary: readonly string[];
   /** The values of path inputs, to be checked again with links resolved. */
   readonly paths: readonly { readonly path: string; readonly scope: Scope }[];
-  /** `file` is set when one file's content is asked for; `argv` then looks up its id. */
-  readonly git?: { readonly verb: GitVerb; readonly patch: boolean; readonly file?: string };
 };
 
 /** Which of the caller's arguments a guard looks at. */

@@ -3,8 +3,10 @@ import { didYouMean, listed, quoted } from "../../base/text.ts";
 import type { Node } from "../../compile/node.ts";
 import { readFolder, readPathGlobs } from "../../compile/paths.ts";
 import { type Compiled, readGrant, type Wrap } from "../../compile/wrap.ts";
+import type { Scope } from "../../model/rules.ts";
 import type { Tool, Trait } from "../../model/tool.ts";
-import { FILE_VERBS, type FileVerb, type Scope } from "./types.ts";
+import type { Grammar } from "../grammars.ts";
+import { FILE_VERBS, type FileVerb } from "./types.ts";
 
 type Verb = {
   readonly does: string;
@@ -75,7 +77,7 @@ function readTool(wrap: Wrap, root: string, grant: Node): Tool[] {
       ...readGrant(wrap, grant, { name: `${verb}_${resource}`, description, words: [resource, verb] }),
       positionals: [...new Set([...required, "path"])],
       schema: objectSchema(Object.entries(inputs), required),
-      rules: [{ ...scope, kind: "path", input: "path", at: (paths[0] ?? grant).at }],
+      rules: [{ ...scope, kind: "path", input: ["path"], at: (paths[0] ?? grant).at }],
       trait,
       effect: { kind: "file", verb, scope },
     },
@@ -83,10 +85,18 @@ function readTool(wrap: Wrap, root: string, grant: Node): Tool[] {
 }
 
 /** Grants on the files below one root. */
-export function fileDialect(wrap: Wrap): Compiled {
+function fileDialect(wrap: Wrap): Compiled {
   const { node } = wrap;
   const root = readFolder(wrap, node.child("root")) ?? node.file.folder;
   if (!node.has("can"))
     node.error("wrap.empty", "this wrap grants nothing", 'add a grant: can read doc { path "docs/**" }');
   return { tools: node.children("can").flatMap((grant) => readTool(wrap, root, grant)) };
 }
+
+export const fileGrammar: Grammar<"file"> = {
+  wrap: { claims: (wrap) => wrap.has("root"), read: fileDialect },
+  topLevel: null,
+  pin: null,
+  isRaw: () => false,
+  profileFault: () => undefined,
+};

@@ -1,9 +1,14 @@
 import { denied, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { checkPath, plainPath } from "../../decide/paths.ts";
-import type { Guard } from "../../model/guard.ts";
-import type { CommandRequest, GitVerb } from "../command/types.ts";
-import type { Scope } from "../file/types.ts";
+import type { Hiding } from "../../model/guard.ts";
+import { programWords, showProgram } from "../../model/program.ts";
+import type { Reach } from "../../model/reach.ts";
+import type { Scope } from "../../model/rules.ts";
+import { commandPolicy, commandWords } from "../command/policy/index.ts";
+import { checkCommandRule, commandRuleWords } from "../command/policy/rules.ts";
+import type { Planning, Policy } from "../policies.ts";
+import { asCommand, type GitRequest, type GitVerb } from "./types.ts";
 
 /** A name, then steps such as `~2`, `^` and `@{1}`. No `:`, by which a revision names a file, and no leading `-` or `^`. */
 const REVISION = /^[\p{L}\p{N}_@](?:[\p{L}\p{M}\p{N}_./@#+=,~^-]|\{[\w.-]*\}){0,255}$/u;
@@ -15,7 +20,7 @@ const LOG = [...DIFF, "--no-notes", "--no-show-signature", "--no-mailmap", "--de
 const PATCH = ["--patch", "--full-index", "--find-renames"];
 const STAT = ["--numstat", "--no-renames"];
 
-type Plan = Pick<CommandRequest, "argv" | "git">;
+type Plan = Pick<GitRequest, "patch" | "file"> & { readonly argv: readonly string[] };
 
 function badRevision(): Refusal {
   const hint = "name a commit, branch or tag, or a range such as main..HEAD";
@@ -30,22 +35,22 @@ function commitsOnly(revision: string): string | Refusal {
   return ends.map((end) => `${end}^{commit}`).join(dots);
 }
 
-function planFile(guard: Guard, scope: Scope, revision: string, text: string): Plan | Refusal {
+function planFile(hiding: Hiding, scope: Scope, revision: string, text: string): Plan | Refusal {
   const commit = revision.includes("..") ? badRevision() : commitsOnly(revision);
   const file = plainPath(text);
   if (isRefusal(commit)) return commit;
   if (isRefusal(file)) return file;
   // Never `COMMIT:PATH` itself: git reads a path that ends in `-g` and hex digits as the id of any object.
   const argv = ["ls-tree", "-z", commit, "--", file || "."];
-  return checkPath(guard, scope, file) ?? { argv, git: { verb: "show", patch: true, file } };
+  return checkPath(hiding, scope, file) ?? { argv, patch: true, file };
 }
 
 /** The arguments of a `remit:git-read` tool. `scope` is that of its input `path`. */
-export function planGit(guard: Guard, verb: GitVerb, scope: Scope, args: JsonObject): Plan | Refusal {
+function planArguments(hiding: Hiding, verb: GitVerb, scope: Scope, args: JsonObject): Plan | Refusal {
   const revision = args.revision === undefined || args.revision === "" ? undefined : String(args.revision);
   const colon = verb === "show" ? (revision?.indexOf(":") ?? -1) : -1;
   if (revision !== undefined && colon >= 0) {
-    if (args.path === undefined) return planFile(guard, scope, revision.slice(0, colon), revision.slice(colon + 1));
+    if (args.path === undefined) return planFile(hiding, scope, revision.slice(0, colon), revision.slice(colon + 1));
     return invalid("argument.exclusive", "REVISION:PATH names a path already", 'leave "path" out');
   }
   const commits = revision === undefined ? undefined : commitsOnly(revision);
@@ -62,5 +67,42 @@ export function planGit(guard: Guard, verb: GitVerb, scope: Scope, args: JsonObj
     show: [...LOG, ...shows, "--diff-merges=first-parent"],
   }[verb];
   const argv = [verb, ...options, ...(commits === undefined ? [] : [commits]), "--", ...(path === "" ? [] : [path])];
-  return { argv, git: { verb, patch } };
+  return { argv, patch };
 }
+
+function plan(call: Planning<"git">): GitRequest | Refusal {
+  const {
+    verb,
+    command: { inputs },
+  } = call.tool.effect;
+  const scope = inputs.find(({ name }) => name === "path")?.scope;
+  if (scope === undefined) throw new Error("bug: a git tool has no path input");
+  const granted = commandPolicy.plan({ ...call, tool: asCommand(call.tool) });
+  if (isRefusal(granted)) return granted;
+  const planned = planArguments(call.guard.hiding, verb, scope, call.args);
+  if (isRefusal(planned)) return planned;
+  const { argv, patch, file } = planned;
+  // Git follows no link in a path, and the file may be long gone: the adapter checks what comes out instead.
+  return { kind: "git", verb, patch, file, command: { ...granted, argv, paths: [] } };
+}
+
+const adapted = (reaches: readonly Reach[]): Reach[] => reaches.map((reach) => ({ ...reach, adapter: true }));
+
+export const gitPolicy: Policy<"git"> = {
+  plan,
+  rules: {
+    check: (rule, { command }, { tool, args }) => checkCommandRule(rule, command, { tool: asCommand(tool), args }),
+    words: commandRuleWords,
+  },
+  redirect: null,
+  define: null,
+  reaches: ({ command }) => adapted(commandPolicy.reaches(command)),
+  touches: ({ command }) => adapted(commandPolicy.touches(command)),
+  steps: () => [],
+  pathInputs: () => [],
+  listed: () => ({}),
+  target: ({ command }) => commandPolicy.target(command),
+  show: ({ command }) => showProgram(command),
+  words: ({ command }) =>
+    programWords(command.program, `${commandWords(command)}, with remit's own git config, less hidden files`),
+};

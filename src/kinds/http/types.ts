@@ -1,13 +1,7 @@
 import type { Json, JsonObject } from "../../base/json.ts";
 import type { InputPath } from "../../base/schema/schema.ts";
-import type { Template, Value } from "../../model/value.ts";
-import type { Scope } from "../file/types.ts";
-
-export type Named<T> = readonly (readonly [name: string, value: T])[];
-
-/** What an auth scheme, or a wrap's `header` nodes, add to every request. */
-export type Auth = { readonly headers: Named<Template>; readonly query: Named<Value> };
-export const NO_AUTH: Auth = { headers: [], query: [] };
+import type { Scope } from "../../model/rules.ts";
+import type { Auth, Value } from "../../model/value.ts";
 
 /** `base-url`: written down, or a value that is read at call time. */
 export type Base = { readonly origin: string; readonly path: string } | { readonly value: Value };
@@ -99,8 +93,7 @@ export type HttpEffect = Connection & {
   readonly fixedQuery: string;
   readonly parameters: readonly Parameter[];
   readonly body?: BodyTemplate;
-  /** Names that a `restrict … in` holds, in lower case. A key of such a name is refused wherever no rule checks it. */
-  readonly restricted?: readonly string[];
+
   /** `raw-response`: the reply is not parsed. */
   readonly raw: boolean;
 };

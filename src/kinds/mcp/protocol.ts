@@ -88,11 +88,11 @@ export function idAtEdge(head: string, tail: string): string | undefined {
   return first.exec(head)?.[1] ?? last.exec(tail)?.[1];
 }
 
-/** For each list: the member that holds its entries, the field that names one, and the grant that must cover it. */
+/** For each list: the member that holds its entries, the field that names one, and the input that its reader takes. */
 export const LISTS = {
-  "resources/list": { key: "resources", field: "uri", grant: "resources/read", input: "uri" },
-  "resources/templates/list": { key: "resourceTemplates", field: "uriTemplate", grant: "resources/read", input: "uri" },
-  "prompts/list": { key: "prompts", field: "name", grant: "prompts/get", input: "name" },
+  "resources/list": { key: "resources", field: "uri", input: "uri" },
+  "resources/templates/list": { key: "resourceTemplates", field: "uriTemplate", input: "uri" },
+  "prompts/list": { key: "prompts", field: "name", input: "name" },
 } as const;
 
 export function isListMethod(method: string): method is keyof typeof LISTS {

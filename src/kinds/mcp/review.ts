@@ -1,34 +1,29 @@
-import { showDuration, showSize } from "../../base/limits.ts";
-import { quoted } from "../../base/text.ts";
-import type { Side } from "../../review/calls/witness.ts";
-import { added, alike, byField, SKIP } from "../../review/diff/alike.ts";
+import { added, alike } from "../../base/alike.ts";
+import { kdlString } from "../../base/kdl.ts";
+import { listed, quoted } from "../../base/text.ts";
+import { everyTool, type Guard } from "../../model/guard.ts";
+import { commandLine } from "../../model/program.ts";
+import { couldChoose, sampleCall } from "../../review/calls/witness.ts";
+import { byField, SKIP } from "../../review/diff/alike.ts";
 import { type Finding, narrower, shown, unknown, wider } from "../../review/diff/change.ts";
-import { launchComparers } from "../../review/diff/program.ts";
-import { asTemplates, compareBound, compareList, compareSent, insteadOf } from "../../review/diff/values.ts";
-import { couldChoose, literalText } from "../http/review.ts";
-import type { McpEffect, Upstream } from "./types.ts";
+import { compareProgram } from "../../review/diff/program.ts";
+import { asTemplates, compareList, compareSent, insteadOf, literalText } from "../../review/diff/values.ts";
+import { factsOf, hasCredential, NO_FLOWS, programFacts, SAID } from "../../review/facts.ts";
+import type { Reviewer, Side } from "../reviewers.ts";
+import { addressOf, isMcpTool } from "./policy/index.ts";
+import type { McpEffect, McpServer, Upstream } from "./types.ts";
 
-type Server = Upstream["server"];
+const serverWords = (server: McpServer): string =>
+  quoted(server.transport === "stdio" ? commandLine(server).join(" ") : server.origin + server.path);
 
-export function serverWords(server: Server): string {
-  return quoted(server.transport === "stdio" ? server.argv.join(" ") : server.origin + server.path);
-}
-
-function compareServer(after: Side, was: Server, now: Server): Finding[] {
-  const address = (server: Server): unknown =>
-    server.transport === "stdio" ? server.argv : [server.origin, server.path, server.search];
-  const moved = alike(address(was), address(now))
+function compareServer({ guard }: Side, was: McpServer, now: McpServer): Finding[] {
+  const moved = alike(addressOf(was), addressOf(now))
     ? []
     : [wider("destination", `now calls ${insteadOf(`server ${serverWords(was)}`, `server ${serverWords(now)}`)}`)];
-  if (was.transport === "stdio" && now.transport === "stdio") {
+  if (was.transport === "stdio" && now.transport === "stdio")
     return moved.concat(
-      byField("its server", was, now, {
-        ...launchComparers(after.guard),
-        argv: SKIP,
-        env: (a, b) => compareSent("variable", asTemplates(a), asTemplates(b)),
-      }),
+      byField("its server", was, now, { argv: SKIP, program: (a, b) => compareProgram(guard, a, b) }),
     );
-  }
   if (was.transport !== "http" || now.transport !== "http") return moved;
   return moved.concat(
     byField("its server", was, now, {
@@ -50,12 +45,8 @@ function compareConnection(after: Side, was: Upstream, now: Upstream): Finding[]
     lock: SKIP,
     server: (a, b) => compareServer(after, a, b),
     relays: (a, b) => compareList("scope", a, b, (what) => `lets its upstream ask the client for ${what}`),
-    limits: (a, b) =>
-      byField("its upstream's limits", a, b, {
-        bodyBytes: compareBound("what it reads", showSize),
-        resultBytes: compareBound("what it shows", showSize),
-        timeoutMs: compareBound("time", showDuration),
-      }),
+    // Each of its tools has the same limits.
+    limits: SKIP,
   });
 }
 
@@ -66,7 +57,8 @@ function compareDefinition(was: McpEffect["definition"], now: McpEffect["definit
   return same ? [] : [unknown("oversight", "is locked to another definition, which its upstream wrote")];
 }
 
-export function compareUpstream(before: Side, after: Side, was: McpEffect, now: McpEffect): Finding[] {
+function compare(before: Side<"mcp">, after: Side<"mcp">): Finding[] {
+  const [was, now] = [before.tool.effect, after.tool.effect];
   const called = ({ method, name }: McpEffect): string => shown(name ?? method);
   return byField("its upstream call", was, now, {
     upstream: (a, b) => compareConnection(after, a, b),
@@ -76,7 +68,7 @@ export function compareUpstream(before: Side, after: Side, was: McpEffect, now: 
     listed: SKIP,
     pins(a, b) {
       const [pinned, fresh] = [asTemplates(b), asTemplates(b.filter(([name]) => !a.some(([old]) => old === name)))];
-      const taken = fresh.filter(([name, template]) => couldChoose(before, name, literalText(template)));
+      const taken = fresh.filter(([name, template]) => couldChoose(before, name, literalText(template), sampleCall));
       return [
         ...compareSent("pinned argument", asTemplates(a), added(taken, pinned)),
         ...taken.map(([name]) => narrower("input", `now has ${shown(name)} pinned`)),
@@ -84,3 +76,61 @@ export function compareUpstream(before: Side, after: Side, was: McpEffect, now: 
     },
   });
 }
+
+/** An upstream that a tool uses is compared with that tool. These are the others, which only `remit lock` starts. */
+export function compareUnusedUpstreams(before: Guard, after: Guard): Finding[] {
+  const onlyIn = (one: Guard, other: Guard): string[] =>
+    one.upstreams
+      .filter(({ key }) => !everyTool(one).some((tool) => isMcpTool(tool) && tool.effect.upstream.key === key))
+      .filter((unused) => !other.upstreams.some(({ server }) => alike(server, unused.server)))
+      .map(({ server }) => serverWords(server));
+  return [
+    ...onlyIn(after, before).map((server) => wider("destination", `now also has the upstream ${server}`)),
+    ...onlyIn(before, after).map((server) => narrower("destination", `no longer has the upstream ${server}`)),
+  ];
+}
+
+function describe({ guard, tool }: Side<"mcp">): string[] {
+  const upstream = (one: Upstream): string[] =>
+    factsOf(one, {
+      name: SAID,
+      key: SAID,
+      identity: SAID,
+      limits: SAID,
+      trusted: SAID,
+      lock: SAID,
+      at: SAID,
+      server: (server) => server.transport === "stdio" && programFacts(guard, server.program),
+      relays: (relays) => relays.length > 0 && `its upstream may ask the client for ${listed(relays, "and")}`,
+    });
+  const facts = factsOf(tool.effect, {
+    kind: SAID,
+    method: SAID,
+    name: SAID,
+    reader: SAID,
+    definition: SAID,
+    described: SAID,
+    listed: SAID,
+    pins: SAID,
+    upstream,
+  });
+  return tool.discovery === undefined
+    ? facts
+    : [...facts, "has no lock, so it is held to the definition that is first seen"];
+}
+
+export const mcpReviewer: Reviewer<"mcp"> = {
+  describe: (side) => ({ kind: "upstream", facts: describe(side) }),
+  compare,
+  rules: null,
+  sample: sampleCall,
+  flows(tool) {
+    const readsPrivate =
+      tool.effect.upstream.server.transport === "stdio" || (tool.trait === "reads" && hasCredential(tool));
+    return { ...NO_FLOWS, readsPrivate, sends: tool.trait !== "reads", topic: tool.name, mayRead: true };
+  },
+  warnings: () => [],
+  restrictGroup: ({ effect }) => (effect.method === "tools/call" ? "mcp" : undefined),
+  argumentsIn: () => undefined,
+  grantLine: (_tool, name) => `can call ${kdlString(name)}`,
+};

@@ -1,21 +1,11 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { Limits } from "../../base/limits.ts";
 import type { Span } from "../../base/problem.ts";
-import type { Sandbox } from "../../model/sandbox.ts";
-import type { Value } from "../../model/value.ts";
-import type { Auth, Named } from "../http/types.ts";
+import type { FixedProgram } from "../../model/program.ts";
+import type { Auth, Named, Value } from "../../model/value.ts";
 
 /** A server that remit starts, and so owns. */
-export type StdioServer = {
-  readonly transport: "stdio";
-  readonly argv: readonly string[];
-  /** Absolute. */
-  readonly cwd: string;
-  readonly env: Named<Value>;
-  /** Variables of remit's own environment that it gets too. */
-  readonly passEnv: readonly string[];
-  readonly sandbox?: Sandbox;
-};
+export type StdioServer = FixedProgram & { readonly transport: "stdio" };
 
 /** A server that runs by itself. */
 export type HttpServer = Auth & {
@@ -29,13 +19,15 @@ export type HttpServer = Auth & {
 /** What an upstream may ask of the client only where the guardfile says so. */
 export type Relayed = "sampling" | "roots";
 
+export type McpServer = StdioServer | HttpServer;
+
 export type Upstream = {
   readonly name: string;
-  /** Equal for two compilations that would make the same connection. */
+  /** Names it within its guard: the place of its wrap. */
   readonly key: string;
-  /** What its first-sight baselines are stored under: the guardfile, the name, and the program or address. */
+  /** What the baselines of its tools are stored under: the guardfile, the name, and the program or address. */
   readonly identity: string;
-  readonly server: StdioServer | HttpServer;
+  readonly server: McpServer;
   readonly relays: readonly Relayed[];
   readonly limits: Limits;
   readonly trusted: boolean;
@@ -46,6 +38,7 @@ export type Upstream = {
 
 export type McpMethod =
   | "tools/call"
+  | "tools/list"
   | "resources/list"
   | "resources/templates/list"
   | "resources/read"
@@ -55,13 +48,15 @@ export type McpMethod =
   | "completion/complete";
 
 export type McpEffect = {
-  readonly kind: "upstream";
+  readonly kind: "mcp";
   readonly upstream: Upstream;
-  /** Anything but `tools/call` belongs to an inner tool, whose arguments are the request's parameters. */
+  /** Anything but `tools/call` belongs to an unlisted tool, whose arguments are the request's parameters. */
   readonly method: McpMethod;
   /** The upstream's own name for the tool. */
   readonly name?: string;
-  /** The reviewed definition. Without a lock it is absent until the upstream has been asked. */
+  /** For a list of resources or prompts: the inner tool that must allow an entry for it to be shown. */
+  readonly reader?: string;
+  /** The locked definition, or the baseline. Without a lock it is absent until the upstream has been asked. */
   readonly definition?: JsonObject;
   /** The guardfile's `describe`, which stands in for the upstream's description. */
   readonly described?: boolean;
@@ -72,16 +67,20 @@ export type McpEffect = {
 };
 
 export type McpRequest = {
-  readonly kind: "upstream";
+  readonly kind: "mcp";
   readonly upstream: Upstream;
   readonly method: McpMethod;
   readonly params: JsonObject;
   /** Added to the arguments when they are read. */
   readonly pins: Named<Value>;
-  /** The tool's input schema as the upstream gave it: it types the pins, and names the arguments that are headers too. */
-  readonly schema?: JsonObject;
+  /** What the upstream must still offer. Its schema types the pins, and names the arguments that are headers too. */
+  readonly definition?: JsonObject;
+  readonly reader?: string;
   /** No approval hangs on this request, so a client may take a round of questions away and call again. */
   readonly repeatable: boolean;
   /** A person reviews the result, so nothing else that the upstream says may reach the agent first. */
   readonly reviewed: boolean;
 };
+
+/** What a discovery call finds, by the upstream's names for its tools. A baseline is the definition first seen. */
+export type Discovered = Readonly<Record<"offered" | "baselines", Readonly<Record<string, JsonObject>>>>;

@@ -1,12 +1,13 @@
+import { mayClimb } from "../../base/paths.ts";
 import { objectSchema } from "../../base/schema/schema.ts";
 import { quoted } from "../../base/text.ts";
 import { parseBase } from "../../base/url.ts";
 import type { Node } from "../../compile/node.ts";
 import { type Compiled, readGrant, type Wrap } from "../../compile/wrap.ts";
 import { checkClass, classOfHost } from "../../decide/addresses.ts";
-import { mayClimb } from "../../decide/ceiling.ts";
 import { endpointOf } from "../../model/sandbox.ts";
 import type { Tool } from "../../model/tool.ts";
+import type { Grammar } from "../grammars.ts";
 import { prefixWords } from "./policy.ts";
 import type { UrlPrefix } from "./types.ts";
 
@@ -80,7 +81,15 @@ function readTool(wrap: Wrap, grant: Node, shared: readonly string[]): Tool[] {
 }
 
 /** Grants to fetch pages whose URL the agent chooses. They have no `auth`: no credential is ever sent. */
-export function webDialect(wrap: Wrap): Compiled {
+function webDialect(wrap: Wrap): Compiled {
   const shared = readPrivateHosts(wrap.node);
   return { tools: wrap.node.children("can").flatMap((grant) => readTool(wrap, grant, shared)) };
 }
+
+export const webGrammar: Grammar<"web"> = {
+  wrap: { claims: (wrap) => wrap.nodes.some((grant) => grant.has("url-prefix")), read: webDialect },
+  topLevel: null,
+  pin: null,
+  isRaw: () => false,
+  profileFault: () => undefined,
+};

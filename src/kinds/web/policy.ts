@@ -1,22 +1,15 @@
 import { denied, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { type JsonObject, own } from "../../base/json.ts";
+import { hasPrefix, mayClimb } from "../../base/paths.ts";
 import { listed } from "../../base/text.ts";
 import { checkClass, classOfHost } from "../../decide/addresses.ts";
-import { hasPrefix, mayClimb } from "../../decide/ceiling.ts";
-import type { Kind } from "../../model/kind.ts";
-import type { Reach } from "../../model/reach.ts";
-import {
-  type Addresses,
-  prefixText,
-  type UrlPrefix,
-  type WebEffect,
-  type WebRequest,
-  type WebRule,
-  type WebScope,
-} from "./types.ts";
+import type { Addresses, Reach } from "../../model/reach.ts";
+import { NO_AUTH } from "../../model/value.ts";
+import type { Policy } from "../policies.ts";
+import { prefixText, type UrlPrefix, type WebRequest, type WebRule, type WebScope } from "./types.ts";
 
 /** The input `url`, parsed. What is compared and what is sent both come from this one reading. */
-export function urlOf(args: JsonObject): URL | Refusal {
+function urlOf(args: JsonObject): URL | Refusal {
   const text = own(args, "url");
   if (typeof text !== "string" || !URL.canParse(text))
     return invalid("url.invalid", '"url" is not an absolute URL', "begin it with https://", { input: "url" });
@@ -37,19 +30,18 @@ function admits({ scheme, host, path }: UrlPrefix, url: URL): boolean {
  * A name could be made to resolve to anything, so it must be public unless `private-host` says otherwise. An address
  * that a prefix spells out, or `localhost`, is the author's own choice.
  */
-export function addressesFor({ prefixes, privateHosts }: WebScope, url: URL): Addresses {
+function addressesFor({ prefixes, privateHosts }: WebScope, url: URL): Addresses {
   const spelt = prefixes.some((prefix) => prefix.host !== undefined && admits(prefix, url));
   if (spelt && classOfHost(url.hostname) !== undefined) return "allow-loopback";
   return privateHosts.includes(url.hostname) ? "private" : "public";
 }
 
-export function checkWebRule(rule: WebRule, args: JsonObject): Refusal | undefined {
-  const url = urlOf(args);
-  if (isRefusal(url)) return url;
+function checkWebRule(rule: WebRule, { origin, path, addresses }: WebRequest): Refusal | undefined {
+  const url = new URL(origin + path);
   if (!rule.prefixes.some((prefix) => admits(prefix, url)))
     return denied("url.not-allowed", "the URL is under no url-prefix of this grant", webRuleWords(rule));
   const found = classOfHost(url.hostname);
-  return found && checkClass(found, addressesFor(rule, url));
+  return found && checkClass(found, addresses);
 }
 
 export function prefixWords({ prefixes }: WebScope): string {
@@ -57,29 +49,31 @@ export function prefixWords({ prefixes }: WebScope): string {
   return listed(words, "or");
 }
 
-export function webRuleWords(rule: WebRule): string {
+function webRuleWords(rule: WebRule): string {
   return `url must lie under ${prefixWords(rule)}`;
 }
 
-const page = (origin: string, path: string): Reach => ({
-  kind: "host",
-  origin,
-  method: "GET",
-  path,
-  values: [],
-  web: true,
-});
+function page(origin: string, path: string, web: Addresses, search?: string): Reach {
+  return { kind: "host", origin, method: "GET", path, search, auth: NO_AUTH, values: [], web };
+}
 
-export const webKind: Kind<WebEffect, WebRequest> = {
-  plan(effect, args) {
+export const webPolicy: Policy<"web"> = {
+  plan({ tool: { effect }, args }) {
     const url = urlOf(args);
     if (isRefusal(url)) return url;
     const { origin, pathname: path, search } = url;
     const offset = Number(own(args, "offset") ?? 0);
     return { kind: "web", origin, path, search, addresses: addressesFor(effect, url), offset };
   },
-  reaches: ({ prefixes }) => prefixes.map(({ scheme, host = "*", path }) => page(`${scheme}://${host}`, path)),
-  touches: ({ origin, path }) => [page(origin, path)],
+  rules: { check: checkWebRule, words: webRuleWords },
+  redirect: (to, _request, { args }) => ({ args: { ...args, url: to.url } }),
+  define: null,
+  reaches: ({ prefixes }) =>
+    prefixes.map(({ scheme, host = "*", path }) => page(`${scheme}://${host}`, path, "public")),
+  touches: ({ origin, path, addresses, search }) => [page(origin, path, addresses, search.slice(1))],
+  steps: () => [],
+  pathInputs: () => [],
+  listed: () => ({}),
   target: ({ origin, path }) => `GET ${origin}${path}`,
   show: ({ origin, path, search, addresses }) => ({ method: "GET", url: origin + path + search, addresses }),
   words({ prefixes, privateHosts }) {

@@ -1,11 +1,15 @@
+import { kdlString } from "../../base/kdl.ts";
+import { hasPrefix } from "../../base/paths.ts";
 import { classOfHost } from "../../decide/addresses.ts";
-import { hasPrefix } from "../../decide/ceiling.ts";
-import type { Tool } from "../../model/tool.ts";
-import { urlOf } from "../../review/calls/witness.ts";
+import { sampleCall } from "../../review/calls/witness.ts";
 import { byField, SKIP } from "../../review/diff/alike.ts";
-import { brief, type Finding, type Gap, shown } from "../../review/diff/change.ts";
+import { brief, type Gap, shown } from "../../review/diff/change.ts";
 import { compareList } from "../../review/diff/values.ts";
-import { prefixText, type UrlPrefix, type WebEffect, type WebRule } from "./types.ts";
+import { factsOf, NO_FLOWS, SAID } from "../../review/facts.ts";
+import type { Reviewer, Side } from "../reviewers.ts";
+import { prefixText, type UrlPrefix, type WebRule } from "./types.ts";
+
+const urlOf = ({ scheme, host = "example.com", path }: UrlPrefix): string => `${scheme}://${host}${path}`;
 
 function covers(outer: UrlPrefix, inner: UrlPrefix): boolean {
   // "Any public host" leaves out an address that is reached only because a prefix spells it out.
@@ -13,8 +17,8 @@ function covers(outer: UrlPrefix, inner: UrlPrefix): boolean {
   return outer.scheme === inner.scheme && (anyHost || outer.host === inner.host) && hasPrefix(inner.path, outer.path);
 }
 
-export function urlGaps(after: Tool, rule: WebRule): Gap[] {
-  const twin = after.rules.find((other) => other.kind === "url");
+function urlGaps(_before: Side, after: Side, rule: WebRule): Gap[] {
+  const twin = after.tool.rules.find((other) => other.kind === "url");
   if (twin === undefined) return [{ weight: "scope", verb: "reach", what: "any URL", candidates: [] }];
   return twin.prefixes
     .filter((prefix) => !rule.prefixes.some((old) => covers(old, prefix)))
@@ -28,10 +32,31 @@ export function urlGaps(after: Tool, rule: WebRule): Gap[] {
     }));
 }
 
-export function compareWeb(was: WebEffect, now: WebEffect): Finding[] {
-  return byField("what it fetches", was, now, {
-    // Its rule has them too.
-    prefixes: SKIP,
-    privateHosts: (a, b) => compareList("destination", a, b, (host) => `reaches ${shown(host)} at a private address`),
-  });
-}
+export const webReviewer: Reviewer<"web"> = {
+  describe: ({ tool }) => ({
+    kind: "web",
+    facts: factsOf(tool.effect, { kind: SAID, prefixes: SAID, privateHosts: SAID }),
+  }),
+  compare: (before, after) =>
+    byField("what it fetches", before.tool.effect, after.tool.effect, {
+      // Its rule has them too.
+      prefixes: SKIP,
+      privateHosts: (a, b) => compareList("destination", a, b, (host) => `reaches ${shown(host)} at a private address`),
+    }),
+  rules: {
+    gaps: urlGaps,
+    remedy: (_rule, args) => (typeof args?.url === "string" ? `url-prefix ${kdlString(args.url)}` : undefined),
+    isWritten: () => true,
+  },
+  sample: (side, partial) => sampleCall(side, { url: side.tool.effect.prefixes.map(urlOf)[0], ...partial }),
+  flows: ({ name, effect }) => ({
+    ...NO_FLOWS,
+    readsPublic: true,
+    sends: effect.prefixes.some(({ host }) => host === undefined),
+    topic: name,
+  }),
+  warnings: () => [],
+  restrictGroup: () => "web",
+  argumentsIn: (_tool, target) => (target.startsWith("GET ") ? { url: target.slice("GET ".length) } : undefined),
+  grantLine: () => undefined,
+};

@@ -1,4 +1,5 @@
 import type { Span } from "../../base/problem.ts";
+import type { Addresses } from "../../model/reach.ts";
 
 /** One `url-prefix`. */
 export type UrlPrefix = {
@@ -18,12 +19,6 @@ export type WebScope = {
 
 export type WebRule = WebScope & { readonly kind: "url"; readonly at: Span };
 export type WebEffect = WebScope & { readonly kind: "web" };
-
-/**
- * The addresses that a connection may go to. `private` adds private ranges to the public ones, and `written` adds
- * loopback to those: it is for an address that a trusted author or caller wrote down.
- */
-export type Addresses = "public" | "private" | "allow-loopback";
 
 export type WebRequest = {
   readonly kind: "web";

@@ -10,12 +10,12 @@ import { RestrictedTokens, scanForLeaks } from "../leaks.ts";
 import { tiersOf } from "../tiers.ts";
 import { type Examined, type PackOptions, type PackResult, withPack } from "../validate.ts";
 import { checkReferences } from "./ledger.ts";
-import { fitForLog, runSteps, type StepResult } from "./run.ts";
+import { type CiStepResult, fitForLog, runSteps } from "./run.ts";
 
 type Findings = {
   /** What the compiler said of the guardfiles that failed. */
   readonly problems: readonly string[];
-  readonly steps: readonly StepResult[];
+  readonly steps: readonly CiStepResult[];
 };
 
 export type CheckedPack = PackResult & Findings & { readonly pack: string };

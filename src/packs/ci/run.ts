@@ -5,7 +5,7 @@ import type { Exit } from "../../system/process.ts";
 import { runProcess } from "../../system/run.ts";
 import type { Reading } from "../documents.ts";
 import type { RestrictedTokens } from "../leaks.ts";
-import { type CiStep, stepsOf } from "./steps.ts";
+import { type CiStep, ciStepsOf } from "./steps.ts";
 
 const KEPT_BYTES = 64 * 1024;
 const SHOWN = 1200;
@@ -15,7 +15,7 @@ const ENVIRONMENT = { PYTHONDONTWRITEBYTECODE: "1" };
 const SECRET_NAME = /TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)KEY($|_)/i;
 const ABSOLUTE_FOLDER = /(?<=^|[\s"'`(=[]|file:\/\/)\/(?:[^\s/"'`]+\/)+/g;
 
-export type StepResult = Omit<CiStep, "argv"> & {
+export type CiStepResult = Omit<CiStep, "argv"> & {
   /** `blocked`: it was not started, because the pack had changed. */
   readonly outcome: Exit["status"] | "blocked";
   readonly output?: string;
@@ -34,7 +34,7 @@ export function fitForLog(text: string, root: string, tokens: RestrictedTokens):
   return printableLines(inside).trim();
 }
 
-async function runStep({ argv, ...step }: CiStep, root: string, tokens: RestrictedTokens): Promise<StepResult> {
+async function runStep({ argv, ...step }: CiStep, root: string, tokens: RestrictedTokens): Promise<CiStepResult> {
   const { status, cause, stdout, stderr } = await runProcess(
     { argv, cwd: root, env: ENVIRONMENT },
     { timeoutMs: DEADLINE_MS, maxBytes: KEPT_BYTES, keep: "tail" },
@@ -46,15 +46,15 @@ async function runStep({ argv, ...step }: CiStep, root: string, tokens: Restrict
 }
 
 /** Runs each step once, in order. The first change to the pack blocks all that remain. */
-export async function runSteps({ inventory, errors }: Reading, tokens: RestrictedTokens): Promise<StepResult[]> {
-  const results: StepResult[] = [];
+export async function runSteps({ inventory, errors }: Reading, tokens: RestrictedTokens): Promise<CiStepResult[]> {
+  const results: CiStepResult[] = [];
   let intact = true;
   const check = ({ path }: CiStep): void => {
     if (intact && !inventory.unchanged()) intact = errors.add("filesystem.changed", path) ?? false;
   };
-  for (const step of stepsOf(inventory)) {
+  for (const step of ciStepsOf(inventory)) {
     check(step);
-    const result: StepResult = intact
+    const result: CiStepResult = intact
       ? await runStep(step, inventory.root, tokens)
       : { kind: step.kind, path: step.path, outcome: "blocked" };
     check(step);

@@ -37,7 +37,7 @@ function testsIn(inventory: Inventory, path: string): CiStep[] {
 }
 
 /** The pack's own validators, then its tests, found in the inventory alone. */
-export function stepsOf(inventory: Inventory): CiStep[] {
+export function ciStepsOf(inventory: Inventory): CiStep[] {
   return [
     ...VALIDATOR_ROOTS.flatMap((root) => validatorsIn(inventory, root)),
     ...TEST_ROOTS.flatMap((root) => testsIn(inventory, root)),

@@ -1,11 +1,12 @@
 import { isRefusal, type Refusal } from "../../base/failure.ts";
+import { hasPrefix } from "../../base/paths.ts";
 import { realPath } from "../../system/files.ts";
 import type { Invocation } from "../../system/process.ts";
 import { ownLibraries } from "../../system/sandbox/libraries.ts";
 import { closeAll, entriesOf, kindAt, linkAt, openPath } from "../../system/sandbox/paths.ts";
 import { RELAY_SOCKET } from "../../system/sandbox/relay.ts";
 import type { Layout } from "./layout.ts";
-import { holds, inSystem, linkInTheWay, NOT_SYSTEM, SYSTEM_PATHS } from "./mounts.ts";
+import { inSystem, linkInTheWay, NOT_SYSTEM, SYSTEM_PATHS } from "./mounts.ts";
 
 /** No capability and no way to regain one, no terminal to type into, and an end when remit or the program ends. */
 const ISOLATION = [
@@ -25,7 +26,7 @@ export type SandboxSpec = Layout & {
   readonly memoryBytes?: number;
 };
 
-const isMounted = ({ mounts }: SandboxSpec, path: string): boolean => mounts.some((view) => holds(view.path, path));
+const isMounted = ({ mounts }: SandboxSpec, path: string): boolean => mounts.some((view) => hasPrefix(path, view.path));
 
 function systemMounts(): string[] {
   return SYSTEM_PATHS.flatMap((path) => {

@@ -1,15 +1,21 @@
+import type { Socket } from "node:net";
 import { relative, resolve } from "node:path";
 import { blocked, isRefusal, type Refusal } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
+import { memoize } from "../../base/lazy.ts";
 import { quoted } from "../../base/text.ts";
-import type { Closable, Means } from "../../gate/capability/index.ts";
+import type { Capability } from "../../gate/capability.ts";
+import type { Hiding } from "../../model/guard.ts";
 import type { FilesystemNeed, Sandbox } from "../../model/sandbox.ts";
+import { readSettings } from "../../state/settings.ts";
+import type { State } from "../../state/state.ts";
 import { realPath } from "../../system/files.ts";
 import type { Invocation } from "../../system/process.ts";
 import { findProgram } from "../../system/programs.ts";
 import { closeAll } from "../../system/sandbox/paths.ts";
 import { relayed } from "../../system/sandbox/relay.ts";
-import { programMissing } from "../launch.ts";
+import { programMissing } from "../locate.ts";
+import { socketFolder } from "../sweep.ts";
 import { inBubblewrap, LOADER_VARIABLES } from "./bubblewrap.ts";
 import type { Egress } from "./egress.ts";
 import { layOut } from "./layout.ts";
@@ -18,7 +24,6 @@ import { prober, withoutNetwork, withResourceLimits } from "./probe.ts";
 import { HiddenPathScanner } from "./scan.ts";
 import {
   checkSelection,
-  type Probe,
   type Selection,
   selectionCoverage,
   selectionWords,
@@ -28,38 +33,36 @@ import {
 
 const MAX_NAMED = 20;
 
-/** The program to hand to the runner in place of the one asked for. Call `release` when it has ended. */
-export type Confined = {
-  readonly program: Invocation;
-  readonly coverage: JsonObject;
-  /** For a program that serves many calls: whether the settings of now still let it serve this one. */
-  recheck(means: Means): Promise<Refusal | undefined>;
-  release(): void | Promise<void>;
+/** What a sandbox needs of the gate. `egress` decides and records one connection, and makes it if it is allowed. */
+export type SandboxServices = {
+  readonly state: State;
+  egress(endpoint: string, signal: AbortSignal): Promise<Socket | Refusal>;
 };
 
-type Concluding = Confined & {
+/** What to start in place of the program that was asked for. Call `release` when it has ended. */
+export type Confined = {
+  readonly invocation: Invocation;
+  readonly coverage: JsonObject;
+  release(): void | Promise<void>;
+  /** For a program that serves many calls: whether today's settings still let it serve this one. */
+  recheck(call: Capability): Promise<Refusal | undefined>;
   /** For a program that has ended with its call: sets aside each `.git` that it made, and gives the whole coverage. */
   conclude(): { readonly coverage: JsonObject } | Refusal;
 };
 
-type Launch = Pick<Confined, "program" | "release"> & { readonly setAside?: SetAside };
-type Job = {
+type Wrapped = Pick<Confined, "invocation" | "release"> & { readonly setAside?: SetAside };
+
+/** What the sandboxes of one guard share. Each compilation has a `Hiding` of its own, so a reload starts afresh. */
+const sharedBy = memoize((hiding: Hiding) => ({
+  probe: prober(hiding.writable),
+  scanner: new HiddenPathScanner(hiding),
+}));
+
+type Job = SandboxServices & {
+  readonly capability: Capability;
   readonly sandbox: Sandbox;
   readonly selection: Selection;
-  readonly means: Means;
-  readonly upstream: string | undefined;
 };
-
-/** What one gate keeps between its sandboxes. */
-type Host = Closable & { readonly measure: Probe; readonly survey: HiddenPathScanner };
-
-function hostOf({ keep, guard }: Means): Host {
-  return keep("sandbox host", () => ({
-    measure: prober(guard),
-    survey: new HiddenPathScanner(guard),
-    close: () => {},
-  }));
-}
 
 /** The host's home and temporary folders are out of sight, unless a path under `~` was declared. */
 function ownFolders(need: FilesystemNeed | undefined): Record<string, string> {
@@ -68,11 +71,9 @@ function ownFolders(need: FilesystemNeed | undefined): Record<string, string> {
   return keepsHome ? { TMPDIR: "/tmp" } : { TMPDIR: "/tmp", HOME: "/tmp" };
 }
 
-async function egressFor({ sandbox, selection, means, upstream }: Job): Promise<Egress | Refusal | undefined> {
+async function egressFor({ sandbox, selection, state, egress }: Job): Promise<Egress | Refusal | undefined> {
   if (selection.chosen.network === undefined || sandbox.network.allow.length === 0) return undefined;
-  const { folder, egress } = means.confinement();
-  const { openEgress } = await import("./egress.ts");
-  return openEgress(folder, (endpoint) => egress(sandbox.network, endpoint, upstream), means.client);
+  return (await import("./egress.ts")).openEgress(socketFolder(state.location), egress);
 }
 
 async function underBubblewrap(
@@ -80,19 +81,22 @@ async function underBubblewrap(
   program: Invocation,
   needed: string[],
   job: Job,
-): Promise<Launch | Refusal> {
-  const { sandbox, selection, means } = job;
+): Promise<Wrapped | Refusal> {
+  const { sandbox, selection, capability } = job;
+  const { scanner } = sharedBy(capability.hiding);
   const env = { ...ownFolders(sandbox.filesystem), ...program.env };
-  const exposed = Object.keys(env).find((name) => LOADER_VARIABLES.test(name) && means.redactor.finds(env[name] ?? ""));
+  const exposed = Object.keys(env).find(
+    (name) => LOADER_VARIABLES.test(name) && capability.redactor.finds(env[name] ?? ""),
+  );
   if (exposed !== undefined) {
     const message = `${quoted(exposed)} holds a secret, and can enter a sandbox only as an argument`;
     return blocked("sandbox.secret-variable", message, "write its value in the guardfile");
   }
   const cwd = realPath(program.cwd ?? ".");
   const reads = (program.reads ?? []).map(realPath);
-  const layout = layOut(means.guard, sandbox.filesystem, { cwd, reads }, hostOf(means).survey);
+  const layout = layOut(capability.hiding, sandbox.filesystem, { cwd, reads }, scanner);
   if (isRefusal(layout)) return layout;
-  const setAside = sandbox.filesystem && watchForGit(sandbox.filesystem, hostOf(means).survey);
+  const setAside = sandbox.filesystem && watchForGit(sandbox.filesystem, scanner);
   if (isRefusal(setAside)) return setAside;
   const egress = await egressFor(job);
   if (isRefusal(egress)) return egress;
@@ -111,12 +115,12 @@ async function underBubblewrap(
     await egress?.close();
   };
   if (isRefusal(outer)) return close().then(() => outer);
-  return { program: outer, setAside, release: () => (released ??= close()) };
+  return { invocation: outer, setAside, release: () => (released ??= close()) };
 }
 
-async function launch(program: Invocation, job: Job): Promise<Launch | Refusal> {
+async function wrap(program: Invocation, job: Job): Promise<Wrapped | Refusal> {
   const { filesystem, network, resources } = job.selection.chosen;
-  if ((filesystem ?? network ?? resources) === undefined) return { program, release: () => {} };
+  if ((filesystem ?? network ?? resources) === undefined) return { invocation: program, release: () => {} };
   const [name = "", ...args] = program.argv;
   const found = findProgram(name.includes("/") ? resolve(program.cwd ?? ".", name) : name, program.env?.PATH);
   if (found === undefined) return programMissing(name);
@@ -126,42 +130,43 @@ async function launch(program: Invocation, job: Job): Promise<Launch | Refusal> 
   const bubblewrap = [filesystem, network].find((serving) => serving?.mechanism.name === "bubblewrap");
   if (bubblewrap !== undefined)
     return underBubblewrap(bubblewrap.program, { ...program, argv }, [found, ...argv.slice(0, 1)], job);
-  return { program: { ...program, argv: network ? withoutNetwork(network.program, argv) : argv }, release: () => {} };
+  return {
+    invocation: { ...program, argv: network ? withoutNetwork(network.program, argv) : argv },
+    release: () => {},
+  };
 }
 
-/** Gives a program the sandbox that it declares. `upstream` names one that outlives the call which starts it. */
+/** Gives a program the sandbox that it declares. */
 export async function confine(
   program: Invocation,
   sandbox: Sandbox,
-  means: Means,
-  upstream?: string,
-): Promise<Concluding | Refusal> {
-  const settings = await means.confinement().settings();
+  context: Omit<Job, "sandbox" | "selection">,
+): Promise<Confined | Refusal> {
+  const { state, capability } = context;
+  const settings = await readSettings(state);
   if (isRefusal(settings)) return settings;
-  const { measure } = hostOf(means);
-  const selection = await selectMechanisms(sandbox, measure, settings);
-  const launched =
-    checkSelection(sandbox, selection, settings) ?? (await launch(program, { sandbox, selection, means, upstream }));
-  if (isRefusal(launched)) return launched;
-
+  const selection = await selectMechanisms(sandbox, sharedBy(capability.hiding).probe, settings);
+  const wrapped =
+    checkSelection(sandbox, selection, settings) ?? (await wrap(program, { ...context, sandbox, selection }));
+  if (isRefusal(wrapped)) return wrapped;
   const said = selectionCoverage(selection);
   const remark = `sandbox ${stateOf(selection)}: ${selectionWords(selection)}`;
-  if (upstream === undefined) means.note(remark);
+  capability.note(remark);
   return {
-    ...launched,
+    ...wrapped,
     coverage: { sandbox: said },
     conclude() {
-      const paths = launched.setAside?.() ?? [];
+      const paths = wrapped.setAside?.() ?? [];
       if (isRefusal(paths)) return paths;
       if (paths.length === 0) return { coverage: { sandbox: said } };
-      means.note(`set aside ${paths.length} new .git`);
+      capability.note(`set aside ${paths.length} new .git`);
       const shown = paths.slice(0, MAX_NAMED).map((path) => relative(realPath(program.cwd ?? "."), path));
       return { coverage: { sandbox: { ...said, set_aside: shown } } };
     },
-    async recheck({ confinement, note }) {
-      const now = await confinement().settings();
+    async recheck(call) {
+      const now = await readSettings(state);
       const barred = isRefusal(now) ? now : checkSelection(sandbox, selection, now);
-      if (barred === undefined) note(remark);
+      if (barred === undefined) call.note(remark);
       return barred;
     },
   };

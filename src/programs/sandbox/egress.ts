@@ -2,16 +2,15 @@ import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { blocked, denied, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { stringifyJson } from "../../base/json.ts";
 import { endpointOf } from "../../model/sandbox.ts";
-import type { Client } from "../../system/client.ts";
 import type { Handlers, Incoming } from "../../system/listener.ts";
 import { forward, join } from "../../system/sandbox/forward.ts";
 import { listenPrivately, type PrivateListener } from "../../system/sandbox/sockets.ts";
+import type { SandboxServices } from "./confine.ts";
 
 const MAX_OPEN = 256;
 
 export type Egress = PrivateListener & { readonly token: string };
-/** The gate's decision on one connection, once it is recorded. */
-type Decide = (endpoint: string) => Promise<Refusal | undefined>;
+type Connect = SandboxServices["egress"];
 type Closing = { once(event: "close", listener: () => void): unknown };
 
 const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
@@ -28,16 +27,12 @@ function answerFor({ error }: Refusal): { status: number; headers: Record<string
   };
 }
 
-function handlersFor(token: string, decide: Decide, client: Client): Handlers {
+function handlersFor(token: string, egress: Connect): Handlers {
   const expected = digest(`Basic ${Buffer.from(`remit:${token}`).toString("base64")}`);
   let open = 0;
 
   // The connection lasts no longer than `asker`, which closes with the listener.
-  async function connect(
-    request: Incoming,
-    endpoint: string | undefined,
-    asker: Closing,
-  ): ReturnType<Client["connect"]> {
+  async function connect(request: Incoming, endpoint: string | undefined, asker: Closing): ReturnType<Connect> {
     if (!timingSafeEqual(digest(request.headers["proxy-authorization"] ?? ""), expected))
       return denied("sandbox.bad-token", "the sandbox's token is missing or wrong", "use the proxy in HTTPS_PROXY");
     if (endpoint === undefined)
@@ -50,7 +45,7 @@ function handlersFor(token: string, decide: Decide, client: Client): Handlers {
       open--;
       life.abort();
     });
-    return (await decide(endpoint)) ?? client.connect(endpoint, "allow-loopback", life.signal);
+    return egress(endpoint, life.signal);
   }
 
   return {
@@ -76,9 +71,9 @@ function handlersFor(token: string, decide: Decide, client: Client): Handlers {
 }
 
 /** One sandbox's way out: an HTTP proxy on a socket of its own, which takes only that sandbox's token. */
-export async function openEgress(folder: string, decide: Decide, client: Client): Promise<Egress | Refusal> {
+export async function openEgress(folder: string, egress: Connect): Promise<Egress | Refusal> {
   const token = randomBytes(24).toString("hex");
-  const listener = await listenPrivately(folder, handlersFor(token, decide, client));
+  const listener = await listenPrivately(folder, handlersFor(token, egress));
   if (typeof listener !== "string") return { ...listener, token };
   const hint = "check that the state folder is writable, on a filesystem that can hold a socket";
   return blocked("sandbox.no-listener", `the sandbox's listener could not be opened (${listener})`, hint);

@@ -1,6 +1,6 @@
 import { blocked, type Refusal } from "../../base/failure.ts";
+import { hasPrefix, isWithin } from "../../base/paths.ts";
 import { quoted } from "../../base/text.ts";
-import { isWithin } from "../../decide/ceiling.ts";
 import type { Hiding } from "../../model/guard.ts";
 import type { FilesystemNeed } from "../../model/sandbox.ts";
 import { realPath } from "../../system/files.ts";
@@ -18,13 +18,8 @@ export const SYSTEM_PATHS: readonly string[] = [
 /** Below those, and yet the place of someone's own code and settings. */
 export const NOT_SYSTEM: readonly string[] = ["/usr/src", "/usr/local/src", "/usr/local/etc"];
 
-/** As `isWithin`, for paths that are normal already. It is asked for every folder of a walk. */
-export function holds(outer: string, path: string): boolean {
-  return path.startsWith(outer) && (path.length === outer.length || outer === "/" || path[outer.length] === "/");
-}
-
 export function inSystem(path: string): boolean {
-  return SYSTEM_PATHS.some((one) => holds(one, path)) && !NOT_SYSTEM.some((one) => holds(one, path));
+  return SYSTEM_PATHS.some((one) => hasPrefix(path, one)) && !NOT_SYSTEM.some((one) => hasPrefix(path, one));
 }
 
 /** The declared paths, less those that another one covers. Without the need, all of the host is in view. */
@@ -36,7 +31,7 @@ export function declaredMounts(need: FilesystemNeed | undefined, reads: readonly
     ...readable.map((path) => ({ path, writable: false })),
   ];
   const covers = (outer: Mount, inner: Mount): boolean =>
-    holds(outer.path, inner.path) && (outer.writable || !inner.writable);
+    hasPrefix(inner.path, outer.path) && (outer.writable || !inner.writable);
   const mounts: Mount[] = [];
   for (const view of declared.sort((a, b) => a.path.length - b.path.length))
     if (!mounts.some((outer) => covers(outer, view))) mounts.push(view);

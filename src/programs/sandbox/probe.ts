@@ -1,8 +1,6 @@
 import { delimiter } from "node:path";
 import { isRefusal } from "../../base/failure.ts";
-import { isWithin } from "../../decide/ceiling.ts";
-import type { Guard } from "../../model/guard.ts";
-import { writtenPaths } from "../../model/program.ts";
+import { isWithin } from "../../base/paths.ts";
 import type { ResourcesNeed } from "../../model/sandbox.ts";
 import { realPath } from "../../system/files.ts";
 import { packagePath } from "../../system/package.ts";
@@ -87,8 +85,7 @@ function findMechanism(name: Mechanism["name"], written: readonly string[]): str
  * Tries mechanisms on this host, as a call would use them. A program is looked for each time. A trial that held is
  * remembered for that program; one that failed is made again, so that a mended host needs no restart.
  */
-export function prober(guard?: Guard, platform: NodeJS.Platform = process.platform): Probe {
-  const written = guard === undefined ? [] : writtenPaths(guard);
+export function prober(written: readonly string[] = [], platform: NodeJS.Platform = process.platform): Probe {
   const trials = new Map<string, Promise<ProbeResult>>();
   return async (name, ability) => {
     if (platform !== "linux") {

@@ -1,10 +1,10 @@
 import { relative } from "node:path";
 import { blocked, type Refusal } from "../../base/failure.ts";
-import { globCouldMatch, globMatches, parseGlob } from "../../base/glob.ts";
 import { counted } from "../../base/text.ts";
 import { isHidden, isInGit } from "../../decide/hiding.ts";
-import type { Guard, Hiding } from "../../model/guard.ts";
+import type { Hiding } from "../../model/guard.ts";
 import { entriesOf, stampOf } from "../../system/sandbox/paths.ts";
+import { type Prefilter, prefilterFor } from "./prefilter.ts";
 
 const MAX_FOLDERS = 200_000;
 /** The kernel's folders, and the 256 in which git keeps objects by their hash: no name in them is a person's. */
@@ -24,13 +24,13 @@ export type Visibility = (path: string) => "writable" | "readable" | "passed" | 
  * folder is kept until the folder changes, which makes a second look cost one `lstat` a folder.
  */
 export class HiddenPathScanner {
-  readonly #guard: Guard;
-  readonly #sieve: Prefilter;
+  readonly #hiding: Hiding;
+  readonly #prefilter: Prefilter;
   readonly #listings = new Map<string, Listing>();
 
-  constructor(guard: Guard) {
-    this.#guard = guard;
-    this.#sieve = prefilterFor(guard.hiding);
+  constructor(hiding: Hiding) {
+    this.#hiding = hiding;
+    this.#prefilter = prefilterFor(hiding);
   }
 
   #read({ root, path, couldHide }: ScannedFolder, stamp: string | undefined): Listing {
@@ -40,15 +40,15 @@ export class HiddenPathScanner {
     const listing: Listing = { hidden: [], repositories: [], folders: [], stamp };
     for (const { name, kind } of entries) {
       const inner = path === "/" ? `/${name}` : `${path}/${name}`;
-      const isSuspect = couldHide && (kind !== "file" || this.#sieve.couldBeHidden(name));
-      if (isSuspect && isHidden(this.#guard, root, kind === "file" ? inner : `${inner}/`)) {
+      const isSuspect = couldHide && (kind !== "file" || this.#prefilter.couldBeHidden(name));
+      if (isSuspect && isHidden(this.#hiding, root, kind === "file" ? inner : `${inner}/`)) {
         listing.hidden.push(inner);
         continue;
       }
       const isGit = isInGit(name);
       if (isGit) listing.repositories.push(inner);
       if (kind !== "folder" || NOT_ENTERED.test(inner)) continue;
-      const below = couldHide && this.#sieve.couldHideBelow(relative(root, inner));
+      const below = couldHide && this.#prefilter.couldHideBelow(relative(root, inner));
       if (below || !isGit) listing.folders.push({ root, path: inner, couldHide: below });
     }
     return listing;
@@ -66,13 +66,13 @@ export class HiddenPathScanner {
   }
 
   /** Looks below each root, as far as the sandbox will see. */
-  find(roots: readonly string[], sight: Visibility): ScanResult | Refusal {
+  find(roots: readonly string[], visibility: Visibility): ScanResult | Refusal {
     const found: ScanResult = { hidden: [], repositories: [] };
-    const couldHide = this.#guard.hiding.globs.length > 0;
+    const couldHide = this.#hiding.globs.length > 0;
     const waiting = roots.map((path): ScannedFolder => ({ root: path, path, couldHide }));
     let looked = 0;
     for (let folder = waiting.pop(); folder !== undefined; folder = waiting.pop()) {
-      const seen = sight(folder.path);
+      const seen = visibility(folder.path);
       if (seen === undefined || !(folder.couldHide || seen === "writable")) continue;
       if (++looked > MAX_FOLDERS) return tooLargeToCover(counted(MAX_FOLDERS, "folder"));
       const { hidden, repositories, folders } = this.#list(folder);
@@ -90,30 +90,4 @@ export class HiddenPathScanner {
 export function tooLargeToCover(what: string): Refusal {
   const hint = "declare narrower paths, or hide whole folders and not the files in them";
   return blocked("sandbox.too-large", `the sandbox would have to cover more than ${what}`, hint);
-}
-
-/** Spares a walk from asking `isHidden` about every file. It may say yes in vain, and never says no wrongly. */
-export type Prefilter = {
-  /** For a file in a folder that is not hidden itself. */
-  couldBeHidden(name: string): boolean;
-  /** For a folder, by its path from a root. */
-  couldHideBelow(folder: string): boolean;
-};
-
-/** In such text, case is all that `isHidden` folds. */
-const isAscii = (text: string): boolean => /^[ -~]*$/.test(text);
-
-export function prefilterFor({ globs }: Hiding): Prefilter {
-  const texts = globs.map(({ glob }) => glob.text);
-  if (texts.some((text) => !isAscii(text) || /[[\\]/.test(text)))
-    return { couldBeHidden: () => true, couldHideBelow: () => true };
-  const whole = texts.map((text) => parseGlob(text.toLowerCase(), "file"));
-  const lastPieces = texts
-    .map((text) => text.slice(text.lastIndexOf("/") + 1).toLowerCase())
-    .map((piece) => parseGlob(piece.includes("**") ? "*" : piece, "file"));
-  return {
-    couldBeHidden: (name) => !isAscii(name) || lastPieces.some((glob) => globMatches(glob, name.toLowerCase())),
-    couldHideBelow: (folder) =>
-      !isAscii(folder) || whole.some((glob) => globCouldMatch(glob, `${folder.toLowerCase()}/`)),
-  };
 }

@@ -1,12 +1,13 @@
 import { isList, type Json } from "../../base/json.ts";
-import { re2 } from "../../base/libraries.ts";
+import { memoize, re2 } from "../../base/lazy.ts";
 import { patternFault } from "../../base/pattern.ts";
 import { type InputPath, type Schema, scalarText } from "../../base/schema/schema.ts";
-import { type SetRule, splitMember } from "../../decide/sets.ts";
-import type { Parameter } from "../../kinds/http/types.ts";
+import { splitMember } from "../../decide/sets.ts";
+import { policyOf } from "../../kinds/policies.ts";
+import type { SetRule } from "../../model/rules.ts";
 import type { Rule, Tool } from "../../model/tool.ts";
 import { globLanguage } from "../language/globs.ts";
-import { exactly, type Language, memoize } from "../language/language.ts";
+import { exactly, type Language } from "../language/language.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import { both, type Wanted } from "../language/search.ts";
 import { isPlain, isScalar, samePath, schemaAt, singleTypeOf } from "./inputs.ts";
@@ -93,15 +94,11 @@ export function conditionsOn(tool: Tool, path: InputPath): Wanted {
   const ruled = tool.rules.map((rule) => ofRule(rule, path));
   if (!isScalar(schema)) return both(...ruled);
   const top = isPlain(tool.schema, path) ? path[0] : undefined;
-  const inPath = tool.effect.kind === "http" && tool.effect.parameters.some((one) => isSegment(one, top));
+  const inPath = policyOf(tool)
+    .pathInputs(tool.effect)
+    .some(({ input, plain }) => plain && input === top);
   const filled = tool.rules.some((rule) => rule.kind === "not-empty" && rule.input === top);
   return both(ofSchema(schema), ...ruled, {
     outside: [...(inPath ? [UNSAFE_IN_PATH] : []), ...(filled ? [BLANK] : [])],
   });
-}
-
-function isSegment(parameter: Parameter, input: string | undefined): boolean {
-  return (
-    parameter.input === input && parameter.in === "path" && [undefined, "simple", "reserved"].includes(parameter.style)
-  );
 }

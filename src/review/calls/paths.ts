@@ -1,12 +1,13 @@
 import { basename, dirname, relative, sep } from "node:path";
 import { type Glob, type GlobStep, parseGlob } from "../../base/glob.ts";
-import { isWithin } from "../../decide/ceiling.ts";
+import { memoize } from "../../base/lazy.ts";
+import { isWithin } from "../../base/paths.ts";
 import { hidesBelow } from "../../decide/hiding.ts";
 import { leadsToGrant } from "../../decide/paths.ts";
-import type { Scope } from "../../kinds/file/types.ts";
 import type { Guard } from "../../model/guard.ts";
+import type { Scope } from "../../model/rules.ts";
 import { globLanguage } from "../language/globs.ts";
-import { after, either, type Language, memoize, prefixed, type Reading } from "../language/language.ts";
+import { after, either, type Language, prefixed, type Reading } from "../language/language.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import type { Wanted } from "../language/search.ts";
 
@@ -82,7 +83,7 @@ export function barred(guard: Guard, { root, access }: Pick<Scope, "root" | "acc
   return [
     ...hiddenBy(guard, root, perhaps),
     ...subtrees([...guard.hiding.secret, ...unwritable], root),
-    ...(access === "write" || hidesBelow(guard, root) ? [IN_GIT] : []),
+    ...(access === "write" || hidesBelow(guard.hiding, root) ? [IN_GIT] : []),
   ];
 }
 

@@ -20,7 +20,7 @@ type Filling = { readonly tool: Tool; readonly choice: Choice; budget: number };
 const MAX_VALUES = 20_000;
 export const MAX_SIZE = 100_000;
 
-export function sizeOf(bound: Json | undefined): number | undefined {
+export function sampleSize(bound: Json | undefined): number | undefined {
   return typeof bound === "number" || typeof bound === "bigint" ? Number(bound) : undefined;
 }
 
@@ -46,12 +46,12 @@ function flattened(root: Schema, schema: Schema, given: Json | undefined, depth 
 function guessesFor(schema: Schema, type: string): string[] {
   if (type === "boolean") return ["true", "false"];
   if (type === "string") {
-    const length = Math.min(sizeOf(schema.maxLength) ?? 7, 7);
-    return ["example".slice(0, length).padEnd(Math.min(sizeOf(schema.minLength) ?? 0, MAX_SIZE), "x")];
+    const length = Math.min(sampleSize(schema.maxLength) ?? 7, 7);
+    return ["example".slice(0, length).padEnd(Math.min(sampleSize(schema.minLength) ?? 0, MAX_SIZE), "x")];
   }
-  const least = sizeOf(schema.minimum) ?? (sizeOf(schema.exclusiveMinimum) ?? Number.NEGATIVE_INFINITY) + 1;
-  const most = sizeOf(schema.maximum) ?? (sizeOf(schema.exclusiveMaximum) ?? Number.POSITIVE_INFINITY) - 1;
-  const near = Math.min(Math.max(sizeOf(schema.multipleOf) ?? 1, least), most);
+  const least = sampleSize(schema.minimum) ?? (sampleSize(schema.exclusiveMinimum) ?? Number.NEGATIVE_INFINITY) + 1;
+  const most = sampleSize(schema.maximum) ?? (sampleSize(schema.exclusiveMaximum) ?? Number.POSITIVE_INFINITY) - 1;
+  const near = Math.min(Math.max(sampleSize(schema.multipleOf) ?? 1, least), most);
   return [scalarText(type === "integer" ? Math.ceil(near) : near) ?? "1"];
 }
 
@@ -89,12 +89,12 @@ function fill(filling: Filling, declared: Schema, given: Json | undefined, path:
   const needed = neededIn(tool, schema, path);
   const type = typesOf(schema)?.find((one) => one !== "null") ?? (needed.length > 0 ? "object" : "string");
   if (isList(given) || (given === undefined && type === "array")) {
-    const length = Math.max(given?.length ?? 1, Math.min(sizeOf(schema.minItems) ?? 0, MAX_SIZE));
+    const length = Math.max(given?.length ?? 1, Math.min(sampleSize(schema.minItems) ?? 0, MAX_SIZE));
     return Array.from({ length }, (_, at) => fill(filling, itemsOf(schema), given?.[at], path));
   }
   if (given === undefined && type !== "object") return scalar(filling, schema, type, path);
   const declaredNames = propertiesOf(schema).map(([name]) => name);
-  const few = declaredNames.slice(0, sizeOf(schema.minProperties) ?? 0);
+  const few = declaredNames.slice(0, sampleSize(schema.minProperties) ?? 0);
   const names = new Set([...needed, ...few, ...Object.keys(given ?? {})]);
   const inOrder = new Set([...declaredNames.filter((name) => names.has(name)), ...names]);
   return Object.fromEntries(

@@ -1,5 +1,5 @@
 import type { InputPath } from "../../base/schema/schema.ts";
-import type { SetRule } from "../../decide/sets.ts";
+import type { SetRule } from "../../model/rules.ts";
 import type { Tool } from "../../model/tool.ts";
 import { fits, UNDECIDED, type Wanted } from "../language/search.ts";
 import { conditionsOn, rowsOf } from "./conditions.ts";

@@ -1,6 +1,6 @@
 import type { AcceptedRisk, Guard } from "../../model/guard.ts";
 import { filesystemOf } from "./filesystem.ts";
-import { credentialsOf, networkOf } from "./network.ts";
+import { credentialsSent, networkOf } from "./network.ts";
 import { risksOf } from "./risks.ts";
 import { subprocessOf } from "./subprocess.ts";
 
@@ -13,7 +13,7 @@ export type Declaration = {
     readonly filesystem: ReturnType<typeof filesystemOf>;
     readonly subprocess: ReturnType<typeof subprocessOf>;
     readonly network: ReturnType<typeof networkOf>;
-    readonly credentials: ReturnType<typeof credentialsOf>;
+    readonly credentials: ReturnType<typeof credentialsSent>;
     readonly localDaemon: typeof LOCAL_DAEMON;
   };
   readonly acceptedRisks: readonly AcceptedRisk[];
@@ -35,7 +35,7 @@ export function declarationOf(guard: Guard): Declaration {
       filesystem: filesystemOf(guard),
       subprocess: subprocessOf(guard),
       network: networkOf(guard),
-      credentials: credentialsOf(guard),
+      credentials: credentialsSent(guard),
       localDaemon: LOCAL_DAEMON,
     },
     acceptedRisks: risksOf(guard),

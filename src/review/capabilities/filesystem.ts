@@ -1,5 +1,6 @@
 import type { Guard } from "../../model/guard.ts";
-import { isFileSource, type Reached, reached, valueSources } from "../reached.ts";
+import { isFileSource } from "../../model/value.ts";
+import { type Reached, reached, valueSources } from "../reached.ts";
 import { unconfinedPrograms } from "./subprocess.ts";
 import { distinct, named, portable } from "./wording.ts";
 
@@ -14,20 +15,20 @@ function treeAt(guard: Guard, root: string, glob: string): string {
 
 function granted(guard: Guard, writes: boolean): Tree[] {
   const byTools = reached(guard, "folder").flatMap(({ tool, reach }) =>
-    reach.writes === writes
-      ? reach.globs.map((glob) => ({ tree: treeAt(guard, reach.root, glob), what: tool.name }))
+    (reach.access === "write") === writes
+      ? reach.globs.map(({ text }) => ({ tree: treeAt(guard, reach.root, text), what: tool.name }))
       : [],
   );
   return [...byTools, ...reached(guard, "program").flatMap((program) => byProgram(guard, program, writes))];
 }
 
-function byProgram(guard: Guard, { tool, reach, setting }: Reached<"program">, writes: boolean): Tree[] {
-  const what = (where: string): string => `${tool.name}: ${portable(guard, reach.bin)}, ${where}`;
-  const isGit = tool.effect.kind === "command" && tool.effect.git !== undefined;
-  const scratch = isGit ? [{ tree: "<tmp>/remit-*/**", what: what("with a config of remit's own") }] : [];
-  const filesystem = setting?.sandbox?.filesystem;
+function byProgram(guard: Guard, { tool, reach }: Reached<"program">, writes: boolean): Tree[] {
+  const { bin, cwd, sandbox } = reach.program;
+  const what = (where: string): string => `${tool.name}: ${portable(guard, bin)}, ${where}`;
+  const scratch = reach.adapter ? [{ tree: "<tmp>/remit-*/**", what: what("with a config of remit's own") }] : [];
+  const filesystem = sandbox?.filesystem;
   if (filesystem === undefined) {
-    const tree = setting?.cwd === undefined ? "<cwd>/**" : treeAt(guard, setting.cwd, "**");
+    const tree = cwd === undefined ? "<cwd>/**" : treeAt(guard, cwd, "**");
     return writes && tool.trait === "reads" ? scratch : [...scratch, { tree, what: what("in its working folder") }];
   }
   const paths = writes ? filesystem.write : [...filesystem.read, ...filesystem.write];

@@ -1,8 +1,8 @@
 import { propertiesOf } from "../../base/schema/schema.ts";
 import type { Guard } from "../../model/guard.ts";
-import { showValue } from "../../model/value.ts";
-import { everyTool, isFileSource, type Reached, reached, valueSources } from "../reached.ts";
-import { unconfinedPrograms } from "./subprocess.ts";
+import { isFileSource, showValue } from "../../model/value.ts";
+import { type Reached, reached, valueSources } from "../reached.ts";
+import { startedPrograms, unconfinedPrograms } from "./subprocess.ts";
 import { distinct, named, portable } from "./wording.ts";
 
 type Egress = { readonly to: string; readonly source: string; readonly data: string };
@@ -31,18 +31,13 @@ function requestOf(guard: Guard, host: Reached<"host">): Egress {
 
 export function networkOf(guard: Guard): { egress: Egress[]; allowedHosts: string[]; prohibited: string } {
   const hosts = reached(guard, "host");
-  const sandboxed = reached(guard, "program").flatMap(({ tool, reach, setting }) =>
-    (setting?.sandbox?.network.allow ?? []).map((to) => {
-      return { to, source: tool.name, data: `whatever ${portable(guard, reach.bin)} sends from its sandbox` };
-    }),
-  );
-  const proxies = everyTool(guard).flatMap(({ name, effect }) =>
-    effect.kind === "http" && effect.proxy !== undefined
-      ? {
-          to: showValue({ ...effect.proxy, credential: true }),
-          source: name,
-          data: "the request, by way of this proxy",
-        }
+  const sandboxed = startedPrograms(guard).flatMap(({ source, program }) => {
+    const data = `whatever ${portable(guard, program.bin)} sends from its sandbox`;
+    return (program.sandbox?.network.allow ?? []).map((to) => ({ to, source, data }));
+  });
+  const proxies = hosts.flatMap(({ tool, reach: { proxy } }) =>
+    proxy
+      ? { to: showValue({ ...proxy, credential: true }), source: tool.name, data: "the request, by way of this proxy" }
       : [],
   );
   const origins = hosts.map(({ reach }) => reach.origin.replace(/^https?:\/\//, ""));
@@ -57,21 +52,21 @@ export function networkOf(guard: Guard): { egress: Egress[]; allowedHosts: strin
   };
 }
 
-export function credentialsOf(guard: Guard): { source: string; use: string; confinement: string } {
-  const programs = reached(guard, "program");
+export function credentialsSent(guard: Guard): { source: string; use: string; confinement: string } {
+  const programs = startedPrograms(guard);
   const sources = [
     ...valueSources(guard).map((source) => {
       if (source.provider === "literal" && source.exec === undefined) return "a literal in the file";
       return `${source.provider} ${isFileSource(source) ? portable(guard, source.address) : source.address}`;
     }),
-    ...programs.flatMap(({ setting }) => setting?.passEnv.map((name) => `env ${name}`) ?? []),
+    ...programs.flatMap(({ program }) => program.passEnv.map((name) => `env ${name}`)),
   ];
   const uses = [
     ...reached(guard, "host").flatMap((host) => carried(guard, host).map((one) => `${one} to ${host.reach.origin}`)),
-    ...programs.flatMap(({ reach, setting }) => {
-      const values = reach.values.map((value) => showValue({ ...value, credential: true }));
-      const passed = setting?.passEnv.map((name) => `<env ${name}>`) ?? [];
-      return [...values, ...passed].map((one) => `${one} to the program ${portable(guard, reach.bin)}`);
+    ...programs.flatMap(({ program, values: read }) => {
+      const values = read.map((value) => showValue({ ...value, credential: true }));
+      const passed = program.passEnv.map((name) => `<env ${name}>`);
+      return [...values, ...passed].map((one) => `${one} to the program ${portable(guard, program.bin)}`);
     }),
   ];
   return {

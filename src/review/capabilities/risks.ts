@@ -1,5 +1,5 @@
-import type { AcceptedRisk, Guard } from "../../model/guard.ts";
-import { everyTool, reached } from "../reached.ts";
+import { type AcceptedRisk, everyTool, type Guard } from "../../model/guard.ts";
+import { reached } from "../reached.ts";
 import { unconfinedPrograms } from "./subprocess.ts";
 import { named } from "./wording.ts";
 

@@ -1,37 +1,52 @@
 import { isAbsolute } from "node:path";
 import type { Guard } from "../../model/guard.ts";
-import { confinesFiles, sandboxWords } from "../../model/sandbox.ts";
-import { type Reached, reached, valueSources } from "../reached.ts";
+import { type ProgramReach, programReach } from "../../model/reach.ts";
+import { confinesFully, sandboxWords } from "../../model/sandbox.ts";
+import { reached, valueSources } from "../reached.ts";
 import { distinct, portable } from "./wording.ts";
 
 type Spawn = { readonly bin: string; readonly how: string; readonly why: string };
 
-function commandLine(guard: Guard, argv: readonly string[]): string {
+/** A program that the guard starts. `source` is the tool's name, or the provider's. */
+type StartedProgram = ProgramReach & { readonly source: string; readonly why: string };
+
+export function startedPrograms(guard: Guard): StartedProgram[] {
+  return [
+    ...reached(guard, "program").map(({ tool, reach }) => ({
+      ...reach,
+      source: tool.name,
+      why: `the tool ${tool.name}`,
+    })),
+    ...valueSources(guard).flatMap(({ provider, address, exec }) =>
+      exec
+        ? {
+            ...programReach(exec.program, [...exec.argv, address]),
+            source: provider,
+            why: `the provider ${provider} reads a value`,
+          }
+        : [],
+    ),
+  ];
+}
+
+function portableLine(guard: Guard, argv: readonly string[]): string {
   const words = argv.map((word) => (isAbsolute(word) ? portable(guard, word) : word));
   return words.map((word) => (/^[^\s"']+$/.test(word) ? word : JSON.stringify(word))).join(" ");
 }
 
-function spawnOf(guard: Guard, { tool, reach, setting }: Reached<"program">): Spawn {
+function spawnOf(guard: Guard, { program: { bin, cwd, sandbox }, argv, freeArguments, why }: StartedProgram): Spawn {
   const clauses = [
-    commandLine(guard, [reach.bin, ...reach.argv]),
-    ...(reach.freeArguments ? ["then arguments of the caller's, as the tool's rules allow"] : []),
-    ...(setting?.cwd === undefined ? [] : [`in the folder ${portable(guard, setting.cwd)}`]),
-    setting?.sandbox === undefined ? "with no sandbox" : sandboxWords(setting.sandbox),
+    portableLine(guard, [bin, ...argv]),
+    ...(freeArguments ? ["then arguments of the caller's, as the tool's rules allow"] : []),
+    ...(cwd === undefined ? [] : [`in the folder ${portable(guard, cwd)}`]),
+    sandbox === undefined ? "with no sandbox" : sandboxWords(sandbox),
   ];
-  return { bin: portable(guard, reach.bin), how: clauses.join("; "), why: `the tool ${tool.name}` };
-}
-
-function providers(guard: Guard): Spawn[] {
-  return valueSources(guard).flatMap(({ provider, address, exec }) => {
-    if (exec === undefined) return [];
-    const how = `${commandLine(guard, [...exec.argv, address])}; with no sandbox`;
-    return { bin: portable(guard, exec.argv[0] ?? ""), how, why: `the provider ${provider} reads a value` };
-  });
+  return { bin: portable(guard, bin), how: clauses.join("; "), why };
 }
 
 /** What remit starts to build a sandbox around a program. */
 function sandboxHelpers(guard: Guard): Spawn[] {
-  const sandboxes = reached(guard, "program").flatMap(({ setting }) => setting?.sandbox ?? []);
+  const sandboxes = startedPrograms(guard).flatMap(({ program }) => program.sandbox ?? []);
   const helper = (bin: string, why: string): Spawn => ({ bin, how: "with arguments that remit makes", why });
   return sandboxes.flatMap(({ resources, network }) => [
     helper("bwrap", "builds the sandbox"),
@@ -44,15 +59,16 @@ function sandboxHelpers(guard: Guard): Spawn[] {
 
 /** The programs that can do whatever the user who runs remit can. */
 export function unconfinedPrograms(guard: Guard): string[] {
-  const loose = reached(guard, "program").filter(
-    ({ setting }) => !(confinesFiles(setting?.sandbox) && setting?.sandbox?.network.required),
+  return startedPrograms(guard).flatMap(({ program }) =>
+    confinesFully(program.sandbox) ? [] : portable(guard, program.bin),
   );
-  return [...loose.map(({ reach }) => portable(guard, reach.bin)), ...providers(guard).map(({ bin }) => bin)];
 }
 
 export function subprocessOf(guard: Guard): { spawns: Spawn[]; method: string } {
-  const tools = reached(guard, "program").map((program) => spawnOf(guard, program));
-  const spawns = distinct([...tools, ...providers(guard), ...sandboxHelpers(guard)]);
+  const spawns = distinct([
+    ...startedPrograms(guard).map((program) => spawnOf(guard, program)),
+    ...sandboxHelpers(guard),
+  ]);
   const method =
     spawns.length === 0
       ? "No program is started."

@@ -1,7 +1,7 @@
 import { relative, sep } from "node:path";
 import { type Json, stringifyJson } from "../../base/json.ts";
+import { isWithin } from "../../base/paths.ts";
 import { listed } from "../../base/text.ts";
-import { isWithin } from "../../decide/ceiling.ts";
 import type { Guard } from "../../model/guard.ts";
 
 /** Each once, in an order that does not depend on the order of the guardfile. */

@@ -1,19 +1,23 @@
+import { added, alike } from "../../base/alike.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { listed, quoted } from "../../base/text.ts";
-import { serverWords } from "../../kinds/mcp/review.ts";
-import { kindOf } from "../../kinds/policies.ts";
+import { compareUnusedUpstreams } from "../../kinds/mcp/review.ts";
+import { reachesOf } from "../../kinds/policies.ts";
+import type { Side } from "../../kinds/reviewers.ts";
 import type { Guard } from "../../model/guard.ts";
-import type { Tool } from "../../model/tool.ts";
+import { commandLine } from "../../model/program.ts";
+import { providersOf, valuesSentBy } from "../../model/reach.ts";
+import { type Tool, TRAITS } from "../../model/tool.ts";
 import { showValue } from "../../model/value.ts";
-import { type Side, witness } from "../calls/witness.ts";
-import { added, alike, byField, SKIP } from "./alike.ts";
+import { byField, SKIP } from "./alike.ts";
 import { type Direction, type Finding, narrower, shown, WEIGHTS, wider } from "./change.ts";
-import { compareTool, doing, TRAITS } from "./tool.ts";
+import { compareProgram } from "./program.ts";
+import { compareTool, doing, witness } from "./tool.ts";
 import { compareList } from "./values.ts";
 
 export type Verdict = Direction | "same";
 
-export type Change = {
+export type Difference = {
   readonly direction: Direction;
   /** Null for a change of the whole guard. */
   readonly tool: string | null;
@@ -22,7 +26,7 @@ export type Change = {
   readonly witness?: { readonly tool: string; readonly args: JsonObject };
 };
 
-export type Diff = { readonly verdict: Verdict; readonly changes: readonly Change[] };
+export type Diff = { readonly verdict: Verdict; readonly changes: readonly Difference[] };
 
 export const mayWiden = ({ verdict }: Diff): boolean => verdict === "wider" || verdict === "unknown";
 
@@ -32,9 +36,7 @@ const DIRECTIONS: readonly Direction[] = ["wider", "unknown", "narrower"];
 
 function newTool(before: Guard, side: Side, formerName: string | undefined): Finding {
   const { tool } = side;
-  const values = kindOf(tool.effect)
-    .reaches(tool.effect)
-    .flatMap((reach) => (reach.kind === "folder" ? [] : reach.values.map(showValue)));
+  const values = reachesOf(tool).flatMap(valuesSentBy).map(showValue);
   const using = values.length === 0 ? "" : `, with ${listed([...new Set(values)], "and")}`;
   const was = before.denials.has(tool.name) ? "was denied, and is now granted" : "is new";
   const text = formerName ? `is a new name for ${formerName}` : `${was} (it ${tool.trait}): ${doing(tool)}${using}`;
@@ -95,22 +97,22 @@ function compareOffers<T extends { readonly name: string }>(
   ];
 }
 
-function providersOf({ values }: Guard): string[] {
-  const programs = values.flatMap(({ sources }) => sources.flatMap(({ exec }) => (exec ? [exec.argv.join(" ")] : [])));
-  return [...new Set(programs)];
-}
-
-/** An upstream that a tool uses is compared with that tool. */
-function unusedServers({ upstreams, tools, inner }: Guard): Guard["upstreams"] {
-  const effects = [...tools.values(), ...inner.values()].map(({ effect }) => effect);
-  return upstreams.filter(({ key }) => !effects.some((one) => one.kind === "upstream" && one.upstream.key === key));
+function compareProviders(before: Guard, after: Guard): Finding[] {
+  const [was, now] = [providersOf(before.values), providersOf(after.values)];
+  const lines = (providers: typeof was): string[] => [
+    ...new Set([...providers.values()].map((one) => commandLine(one).join(" "))),
+  ];
+  const changed = [...now].flatMap(([name, { program }]) => {
+    const findings = compareProgram(after, was.get(name)?.program ?? program, program);
+    return findings.map((finding) => ({ ...finding, text: `has the provider ${shown(name)}, which ${finding.text}` }));
+  });
+  return [
+    ...compareList("destination", lines(was), lines(now), (line) => `runs ${quoted(line)} to read a value`),
+    ...changed,
+  ];
 }
 
 function compareRest(before: Guard, after: Guard): Finding[] {
-  const fresh = (one: Guard, other: Guard): string[] =>
-    unusedServers(one)
-      .filter((idle) => !other.upstreams.some(({ server }) => alike(server, idle.server)))
-      .map(({ server }) => serverWords(server));
   return byField("what it holds", before, after, {
     // Names and words, which allow nothing.
     name: SKIP,
@@ -125,35 +127,28 @@ function compareRest(before: Guard, after: Guard): Finding[] {
     // These act through the tools, and are compared there.
     tools: SKIP,
     inner: SKIP,
+    discovery: SKIP,
     denials: SKIP,
     sets: SKIP,
     folders: SKIP,
-    hiding: (was, now) => byField("what it hides", was, now, { globs: SKIP, secret: SKIP, unwritable: SKIP }),
-    values: () =>
-      compareList(
-        "destination",
-        providersOf(before),
-        providersOf(after),
-        (argv) => `runs ${quoted(argv)} to read a value`,
-      ),
-    upstreams: () => [
-      ...fresh(after, before).map((server) => wider("destination", `now also has the upstream ${server}`)),
-      ...fresh(before, after).map((server) => narrower("destination", `no longer has the upstream ${server}`)),
-    ],
+    hiding: (was, now) =>
+      byField("what it hides", was, now, { globs: SKIP, secret: SKIP, unwritable: SKIP, roots: SKIP, writable: SKIP }),
+    values: () => compareProviders(before, after),
+    upstreams: () => compareUnusedUpstreams(before, after),
     resources: (was, now) => compareOffers("resource", was, now),
     prompts: (was, now) => compareOffers("prompt", was, now),
   });
 }
 
-function toChange({ direction, text, args, tool, inner }: Located): Change {
+function toChange({ direction, text, args, tool, inner }: Located): Difference {
   if (tool === undefined) return { direction, tool: null, text: `the guard ${text}` };
-  const { name, effect } = tool;
+  const { name } = tool;
   // No caller can name an inner tool, so a call of it would prove nothing to one.
   if (inner)
     return {
       direction,
       tool: name,
-      text: `${name}${effect.kind === "upstream" ? "" : ", as a step of an action,"} ${text}`,
+      text: `${name}${tool.words.length === 0 ? "" : ", as a step of an action,"} ${text}`,
     };
   return { direction, tool: name, text: `${name} ${text}`, witness: args && { tool: name, args } };
 }

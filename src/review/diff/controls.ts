@@ -1,15 +1,17 @@
+import { added } from "../../base/alike.ts";
 import { capped, showDuration, showSize } from "../../base/limits.ts";
 import { counted, listed, quoted } from "../../base/text.ts";
+import type { Side } from "../../kinds/reviewers.ts";
+import { SURFACES, type Surface } from "../../model/caller.ts";
 import type { Guard } from "../../model/guard.ts";
-import type { Controls, Shaping } from "../../model/tool.ts";
-import type { Side } from "../calls/witness.ts";
+import type { Shaping, Tool } from "../../model/tool.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import { findText } from "../language/search.ts";
 import { byField, SKIP } from "./alike.ts";
 import { type Finding, narrower, shown, unknown, wider } from "./change.ts";
 import { compareBound } from "./values.ts";
 
-/** Something that stands in a call's way, whatever its wording. */
+/** Compares a control by whether it is there, whatever its wording. */
 const obstacle =
   (needs: string) =>
   (before: unknown, after: unknown): Finding[] => {
@@ -17,7 +19,7 @@ const obstacle =
     return [after === undefined ? wider("oversight", `no longer ${needs}`) : narrower("oversight", `now ${needs}`)];
   };
 
-/** Something that takes away from a result. Two such cannot be ranked. */
+/** Compares a filter on the result. Two different filters cannot be ranked. */
 const filter =
   (node: string) =>
   (before: unknown, after: unknown): Finding[] =>
@@ -42,13 +44,23 @@ function compareRate(before: Side, after: Side): Finding[] {
   ];
 }
 
-function compareSources(before: Controls["sources"], after: Controls["sources"]): Finding[] {
-  const beyond = (these: typeof before, those: typeof before): string[] =>
-    those === undefined ? [] : these === undefined ? ["anywhere else"] : these.filter((one) => !those.includes(one));
+/** The rules on who may call. No arguments could show these differences, so they have no witness. */
+export function compareCallers(before: Tool, after: Tool): Finding[] {
+  const surfacesOf = ({ rules }: Tool): Surface[] =>
+    SURFACES.filter((one) => rules.every((rule) => rule.kind !== "sources" || rule.surfaces.includes(one)));
+  const beyond = (these: Tool, those: Tool): string[] => {
+    const more = added(surfacesOf(those), surfacesOf(these));
+    return more.length > 0 && surfacesOf(these).length === SURFACES.length ? ["anywhere else"] : more;
+  };
   const [more, fewer] = [beyond(after, before), beyond(before, after)];
+  const attended = ({ rules }: Tool): unknown => rules.find(({ kind }) => kind === "attended");
   return [
     ...(more.length > 0 ? [wider("oversight", `can now also be started from ${listed(more, "or")}`)] : []),
     ...(fewer.length > 0 ? [narrower("oversight", `can no longer be started from ${listed(fewer, "or")}`)] : []),
+    // A change of trait is reported as such.
+    ...(before.trait === after.trait || after.controls.unattended
+      ? obstacle("needs a person to be watching")(attended(before), attended(after))
+      : []),
   ];
 }
 
@@ -56,13 +68,15 @@ export function compareControls(before: Side, after: Side): Finding[] {
   return byField("its controls", before.tool.controls, after.tool.controls, {
     confirm: obstacle("needs a person's approval"),
     review: obstacle("has its result seen by a person first"),
-    unattended: (was, now) => obstacle("needs a person to be watching")(was ? undefined : true, now ? undefined : true),
+    // It takes the `attended` rule away, which is compared with the other rules.
+    unattended: SKIP,
     exclusive: (was, now) =>
       was && now
         ? [unknown("limit", `now takes the lease ${shown(now)}, not ${shown(was)}`)]
         : obstacle("runs one call at a time")(was, now),
-    sources: compareSources,
+
     rate: () => compareRate(before, after),
+    // The compiler refuses a cache wherever it could stand in for a person's answer.
     cacheMs: SKIP,
   });
 }
@@ -92,6 +106,7 @@ export function compareShaping(before: Shaping, after: Shaping): Finding[] {
     postCall: comparePostCall,
     feedEntries: compareBound("feed entries", String),
     rejectEmpty: SKIP,
+    variables: SKIP,
   });
 }
 

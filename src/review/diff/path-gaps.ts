@@ -1,8 +1,10 @@
+import { added } from "../../base/alike.ts";
+import { globWords } from "../../base/glob.ts";
 import type { JsonObject } from "../../base/json.ts";
+import { memoize } from "../../base/lazy.ts";
 import { hidesBelow } from "../../decide/hiding.ts";
-import { globWords } from "../../decide/paths.ts";
-import type { Scope } from "../../kinds/file/types.ts";
 import type { Guard } from "../../model/guard.ts";
+import type { Scope } from "../../model/rules.ts";
 import {
   barred,
   filesOf,
@@ -12,19 +14,15 @@ import {
   NOT_PLAIN,
   rebased,
   subtrees,
-  wayTo,
   withFolders,
 } from "../calls/paths.ts";
+import { placeIn } from "../facts.ts";
 import { globLanguage } from "../language/globs.ts";
-import { either, memoize } from "../language/language.ts";
+import { either } from "../language/language.ts";
 import { both, findText, type SearchResult, UNDECIDED } from "../language/search.ts";
-import { added } from "./alike.ts";
 import { brief, type Gap, shown } from "./change.ts";
 
 export type Scoped = { readonly guard: Guard; readonly scope: Scope };
-
-/** A path as the guardfile would spell it, since no message holds an absolute one. */
-export const placeIn = (guard: Guard, path: string): string => shown(wayTo(guard.folders[0] ?? path, path) || ".");
 
 const hideTexts = (guard: Guard): string[] => guard.hiding.globs.map(({ glob }) => glob.text);
 
@@ -57,7 +55,7 @@ function grantGaps(before: Scoped, after: Scoped, call: (path: string) => JsonOb
   if (was.root === now.root && added(was.globs, now.globs).length === 0) return [];
   const [files, granted] = [filesOf(after.guard, now), globLanguage(was.globs)];
   const root = was.root === now.root ? "" : ` below ${placeIn(after.guard, now.root)}`;
-  const rule = brief(`the path ${globWords(was)}${root && ` below ${placeIn(after.guard, was.root)}`}`);
+  const rule = brief(`the path matches ${globWords(was.globs)}${root && ` below ${placeIn(after.guard, was.root)}`}`);
   const what = (path: string): string => `other paths${root}, such as ${path}`;
   const file = findText(both(files, { outside: rebased(granted, was.root, now.root) }), ["example"]);
   // A call that both sides allow can still list more, or name a file below another root.
@@ -72,7 +70,7 @@ function grantGaps(before: Scoped, after: Scoped, call: (path: string) => JsonOb
 
 function hidingGaps(before: Scoped, after: Scoped, call: (path: string) => JsonObject): Gap[] {
   const { scope } = after;
-  const gitAsBefore = hidesBelow(after.guard, scope.root) || !hidesBelow(before.guard, before.scope.root);
+  const gitAsBefore = hidesBelow(after.guard.hiding, scope.root) || !hidesBelow(before.guard.hiding, before.scope.root);
   if (hidesAsMuch(before.guard)(after.guard) && gitAsBefore && before.scope.root === scope.root) return [];
   const files = filesOf(after.guard, scope);
   const reached = scope.access === "browse" ? { ...files, within: [withFolders(scope)] } : files;

@@ -1,11 +1,14 @@
+import { basename } from "node:path";
+import { added } from "../../base/alike.ts";
 import { showDuration, showSize } from "../../base/limits.ts";
-import { isWithin } from "../../decide/ceiling.ts";
+import { isWithin } from "../../base/paths.ts";
 import type { Guard } from "../../model/guard.ts";
-import { type FilesystemNeed, type Sandbox, type SandboxPath, sandboxWords } from "../../model/sandbox.ts";
+import type { Program } from "../../model/program.ts";
+import { type Sandbox, type SandboxPath, sandboxWords, visiblePaths } from "../../model/sandbox.ts";
+import { placeIn } from "../facts.ts";
 import { byField, type Comparers, SKIP } from "./alike.ts";
 import { brief, type Finding, narrower, shown, wider } from "./change.ts";
-import { placeIn } from "./path-gaps.ts";
-import { compareBound, compareList } from "./values.ts";
+import { compareBound, compareList, compareSent } from "./values.ts";
 
 function comparePaths(verb: string, before: readonly SandboxPath[], after: readonly SandboxPath[]): Finding[] {
   const beyond = (these: typeof before, those: typeof before): string[] =>
@@ -15,8 +18,6 @@ function comparePaths(verb: string, before: readonly SandboxPath[], after: reado
     ...beyond(before, after).map((text) => narrower("scope", `no longer ${verb} all of ${text} from its sandbox`)),
   ];
 }
-
-export const visiblePaths = ({ read, write }: FilesystemNeed): SandboxPath[] => [...read, ...write];
 
 function compareNeed<T extends { readonly required: boolean; readonly at: unknown }>(
   what: string,
@@ -34,7 +35,7 @@ function compareNeed<T extends { readonly required: boolean; readonly at: unknow
   return byField("its sandbox", before, after, { ...comparers, required });
 }
 
-export function compareSandbox(before: Sandbox | undefined, after: Sandbox | undefined): Finding[] {
+function compareSandbox(before: Sandbox | undefined, after: Sandbox | undefined): Finding[] {
   if (after === undefined) return [wider("tool", "no longer runs in a sandbox")];
   if (before === undefined) return [narrower("tool", `now runs ${brief(sandboxWords(after))}`)];
   return byField("its sandbox", before, after, {
@@ -55,14 +56,21 @@ export function compareSandbox(before: Sandbox | undefined, after: Sandbox | und
   });
 }
 
-type Started = { readonly cwd?: string; readonly passEnv: readonly string[]; readonly sandbox?: Sandbox };
-
-/** What a command and a stdio upstream have in common. */
-export function launchComparers(guard: Guard): Comparers<Started> {
+/** For a command, a stdio upstream and a provider. Its name and arguments are compared as one line, by the caller. */
+export function compareProgram(guard: Guard, was: Program, now: Program): Finding[] {
   const folder = (cwd: string | undefined): string => (cwd === undefined ? "remit's own folder" : placeIn(guard, cwd));
-  return {
-    cwd: (was, now) => [wider("scope", `now starts in ${folder(now)}, not ${folder(was)}`)],
-    passEnv: (was, now) => compareList("destination", was, now, (name) => `gets the variable ${shown(name)}`),
+  return byField("how it is started", was, now, {
+    bin: SKIP,
+    cwd: (a, b) => [wider("scope", `now starts in ${folder(b)}, not ${folder(a)}`)],
+    passEnv: (a, b) => compareList("destination", a, b, (name) => `gets the variable ${shown(name)}`),
     sandbox: compareSandbox,
-  };
+    env: (a, b) => compareSent("variable", a, b),
+    embedded: (a, b) =>
+      added(a, b).map(({ path }) => wider("destination", `now runs other content as ${shown(basename(path))}`)),
+    sha256: (a, b) => [
+      a === undefined
+        ? narrower("destination", "now has its program pinned by sha256")
+        : wider("destination", b ? "now has another program pinned by sha256" : "no longer has its program pinned"),
+    ],
+  });
 }

@@ -2,7 +2,7 @@ import { stringifyJson } from "../../base/json.ts";
 import { listed, printable } from "../../base/text.ts";
 import { code, prose } from "../markdown.ts";
 import type { Direction } from "./change.ts";
-import type { Change, Diff, Verdict } from "./compare.ts";
+import type { Diff, Difference, Verdict } from "./compare.ts";
 
 const VERDICTS: Readonly<Record<Verdict, string>> = {
   same: "allows exactly what it did",
@@ -18,9 +18,9 @@ const HEADINGS: Readonly<Record<Direction, string>> = {
 };
 
 /** One change, and the other tools of which the very same is said. */
-type Group = { readonly change: Change; readonly others: string[] };
+type Group = { readonly change: Difference; readonly others: string[] };
 
-function sections(changes: readonly Change[]): [heading: string, groups: Group[]][] {
+function sections(changes: readonly Difference[]): [heading: string, groups: Group[]][] {
   return Object.entries(HEADINGS).flatMap(([direction, heading]) => {
     const groups = new Map<string, Group>();
     for (const change of changes.filter((one) => one.direction === direction)) {
@@ -37,7 +37,7 @@ function sections(changes: readonly Change[]): [heading: string, groups: Group[]
 
 const MAX_SHOWN = 2000;
 
-function callText({ tool, args }: NonNullable<Change["witness"]>): string {
+function callText({ tool, args }: NonNullable<Difference["witness"]>): string {
   const text = stringifyJson(args);
   return `${tool} ${text.length > MAX_SHOWN ? `${text.slice(0, MAX_SHOWN)}… (--json has all of it)` : text}`;
 }

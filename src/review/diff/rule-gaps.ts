@@ -1,13 +1,16 @@
+import { added } from "../../base/alike.ts";
 import type { Json } from "../../base/json.ts";
 import { type InputPath, propertiesOf, requiredOf, type Schema } from "../../base/schema/schema.ts";
+import { inputRuleWords } from "../../decide/input-rules.ts";
 import { spellsOneOf } from "../../decide/restricted-names.ts";
-import {
-  type AtMostOneRule,
-  type InputRule,
-  type NotEmptyRule,
-  type PatternRule,
-  ruleWords,
-} from "../../decide/rules.ts";
+import type {
+  AnyMatchRule,
+  AtMostOneRule,
+  InputRule,
+  NotEmptyRule,
+  PatternRule,
+  RestrictedNamesRule,
+} from "../../model/rules.ts";
 import type { Tool } from "../../model/tool.ts";
 import { BLANK, columnOf, conditionsOn } from "../calls/conditions.ts";
 import {
@@ -21,12 +24,11 @@ import {
   withText,
   withValue,
 } from "../calls/inputs.ts";
-import { sampleOf, sizeOf } from "../calls/sample.ts";
+import { sampleOf, sampleSize } from "../calls/sample.ts";
 import { roomFor } from "../calls/tuples.ts";
 import { globLanguage } from "../language/globs.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import { both, findText, fits, listFor, type Wanted } from "../language/search.ts";
-import { added } from "./alike.ts";
 import { brief, type Gap, shown, some } from "./change.ts";
 import { memberGaps, tupleGaps } from "./set-gaps.ts";
 import { nameOf } from "./value-gaps.ts";
@@ -50,7 +52,7 @@ function textGaps(after: Tool, path: InputPath, breaking: Partial<Wanted>, rule:
   if (found === undefined) return [];
   const what = `other values of ${nameOf(path)}${typeof found === "string" ? `, such as ${shown(found)}` : ""}`;
   const candidates = typeof found === "string" ? [call(found)] : [];
-  return [{ weight: "scope", verb: "reach", what, rule: brief(ruleWords(rule)), candidates }];
+  return [{ weight: "scope", verb: "reach", what, rule: brief(inputRuleWords(rule)), candidates }];
 }
 
 /** A rule that says what a text must be also refuses a value that is no text. */
@@ -66,7 +68,7 @@ function confinedGaps(after: Tool, path: InputPath, breaking: Partial<Wanted>, r
 function absenceGaps(after: Tool, { input }: PatternRule): Gap[] {
   const [name = ""] = input;
   const schema = memberOf(after.schema, name, true) || {};
-  const filled = input.length === 1 && singleTypeOf(schema) === "array" && (sizeOf(schema.minItems) ?? 0) > 0;
+  const filled = input.length === 1 && singleTypeOf(schema) === "array" && (sampleSize(schema.minItems) ?? 0) > 0;
   const given =
     after.rules.some((rule) => rule.kind === "pattern" && rule.mode === "allow" && samePath(rule.input, input)) ||
     (requiredOf(after.schema).includes(name) && (filled || isPlain(after.schema, input)));
@@ -96,6 +98,28 @@ function emptyGaps(after: Tool, { input }: NotEmptyRule): Gap[] {
   return [{ weight: "input", verb: "take", what: `an empty ${nameOf([input])}`, candidates }];
 }
 
+function anyMatchGaps(after: Tool, rule: AnyMatchRule): Gap[] {
+  const { input, list, globs } = rule;
+  const beyond = both(conditionsOn(after, [input]), { outside: [globLanguage(globs)] });
+  const twins = after.rules
+    .filter((other) => other.kind === "any-match")
+    .filter((other) => other.input === input && other.list === list);
+  // Of a list, each rule may be met by another value, so one alone must imply the old one.
+  const found = twins.map((twin) => findText(both(beyond, { within: [globLanguage(twin.globs)] }), ["example"]));
+  if (twins.length === 0) found.push(findText(beyond, ["example"]));
+  if (found.includes(undefined) && (twins.length > 0 || !list)) return [];
+  const calls = found.filter((text) => typeof text === "string").map((text) => withText(after.schema, [input], text));
+  return [
+    {
+      weight: "scope",
+      verb: "take",
+      what: `other values of ${shown(input)}`,
+      rule: brief(inputRuleWords(rule)),
+      candidates: [...calls, {}],
+    },
+  ];
+}
+
 /** The calls that `after` may allow and that break a rule which it does not have. */
 export function inputRuleGaps(after: Tool, rule: InputRule): Gap[] {
   switch (rule.kind) {
@@ -113,6 +137,11 @@ export function inputRuleGaps(after: Tool, rule: InputRule): Gap[] {
       if (rule.mode === "deny") return textGaps(after, rule.input, { within: [language] }, rule);
       return [...confinedGaps(after, rule.input, { outside: [language] }, rule), ...absenceGaps(after, rule)];
     }
+    case "any-match":
+      return anyMatchGaps(after, rule);
+    // The pin itself is compared with the effect.
+    case "pinned":
+      return [];
     case "at-most-one":
       return pairGaps(after, rule);
     case "not-empty":
@@ -132,10 +161,14 @@ function placesFor(name: string, schema: Schema, path: readonly string[]): (read
 }
 
 /** A `restrict … in` also refuses its name as a key of a free-form object. */
-export function freeKeyGaps(before: Tool, after: Tool): Gap[] {
-  if (before.effect.kind !== "http" || after.effect.kind !== "http") return [];
-  return added(after.effect.restricted ?? [], before.effect.restricted ?? []).flatMap((name): Gap[] => {
-    const places = propertiesOf(after.schema).flatMap(([key, inner]) => placesFor(name, inner, [key]));
+export function restrictedNameGaps(after: Tool, rule: RestrictedNamesRule): Gap[] {
+  const kept = after.rules.flatMap((other) => (other.kind === "restricted-names" ? other.names : []));
+  return added(kept, rule.names).flatMap((name): Gap[] => {
+    const inputs = [
+      ...propertiesOf(after.schema),
+      ...(after.schema.additionalProperties === true ? [["other", {}] as const] : []),
+    ];
+    const places = inputs.flatMap(([key, inner]) => placesFor(name, inner, [key]));
     const candidates = places.map((path) => withValue(after.schema, path, () => "example"));
     const what = `a key named ${shown(name)} inside its other inputs`;
     return places.length === 0 ? [] : [{ weight: "input", verb: "take", what, candidates }];

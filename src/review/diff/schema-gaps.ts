@@ -1,4 +1,5 @@
 import { canonicalJson, entries, isList, isObject, type Json, own } from "../../base/json.ts";
+import { memoize } from "../../base/lazy.ts";
 import {
   branchesOf,
   type InputPath,
@@ -10,8 +11,7 @@ import {
 import { listed } from "../../base/text.ts";
 import type { Tool } from "../../model/tool.ts";
 import { isScalar, itemsOf, memberOf, samePath } from "../calls/inputs.ts";
-import { MAX_SIZE, sampleOf, sizeOf } from "../calls/sample.ts";
-import { memoize } from "../language/language.ts";
+import { MAX_SIZE, sampleOf, sampleSize } from "../calls/sample.ts";
 import type { Gap } from "./change.ts";
 import { listedGaps, nameOf, scalarGaps, type ValueGap } from "./value-gaps.ts";
 
@@ -97,8 +97,8 @@ function objectGaps(tool: Tool, was: Schema, now: Schema, path: InputPath): Valu
 }
 
 function listGaps(tool: Tool, was: Schema, now: Schema, path: InputPath): ValueGap[] {
-  const [fewest, most] = [sizeOf(now.minItems) ?? 0, sizeOf(now.maxItems) ?? Number.POSITIVE_INFINITY];
-  const [least, greatest] = [sizeOf(was.minItems) ?? 0, sizeOf(was.maxItems) ?? Number.POSITIVE_INFINITY];
+  const [fewest, most] = [sampleSize(now.minItems) ?? 0, sampleSize(now.maxItems) ?? Number.POSITIVE_INFINITY];
+  const [least, greatest] = [sampleSize(was.minItems) ?? 0, sampleSize(was.maxItems) ?? Number.POSITIVE_INFINITY];
   const ofLength = (length: number): Json[] =>
     length > MAX_SIZE ? [] : [new Array<Json>(length).fill(sampleOf(tool, itemsOf(now), path))];
   const gaps = most === 0 ? [] : inside(valueGaps(tool, itemsOf(was), itemsOf(now), path), (value) => [value]);

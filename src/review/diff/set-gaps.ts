@@ -1,12 +1,13 @@
+import { alike, gained } from "../../base/alike.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { listed } from "../../base/text.ts";
-import { type SetRule, setRuleWords, splitMember } from "../../decide/sets.ts";
+import { setRuleWords, splitMember } from "../../decide/sets.ts";
+import type { SetRule } from "../../model/rules.ts";
 import type { Tool } from "../../model/tool.ts";
 import { columnOf, conditionsOn } from "../calls/conditions.ts";
 import { isPlain, pathKey, withText } from "../calls/inputs.ts";
 import { type Choice, choices, memberFor, roomFor, tupleRules } from "../calls/tuples.ts";
 import { both, findText, fits, UNDECIDED } from "../language/search.ts";
-import { alike, gained } from "./alike.ts";
 import { brief, type Gap, shown, some } from "./change.ts";
 import { nameOf } from "./value-gaps.ts";
 

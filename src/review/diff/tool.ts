@@ -1,76 +1,93 @@
-import { ruleWords } from "../../decide/rules.ts";
-import { compareAction, demandGaps } from "../../kinds/action/review.ts";
-import { argvGaps } from "../../kinds/command/review/argv-gaps.ts";
-import { compareCommand, foldersSeen, newPins } from "../../kinds/command/review/index.ts";
-import type { Scope } from "../../kinds/file/types.ts";
-import { compareHttp } from "../../kinds/http/review.ts";
-import { compareUpstream } from "../../kinds/mcp/review.ts";
-import { kindOf } from "../../kinds/policies.ts";
-import { compareWeb, urlGaps } from "../../kinds/web/review.ts";
-import type { Rule, Tool, Trait } from "../../model/tool.ts";
-import { memberOf, withText } from "../calls/inputs.ts";
-import { type Side, uploadsOf, witness } from "../calls/witness.ts";
-import { alike, byField, SKIP } from "./alike.ts";
+import { alike } from "../../base/alike.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { isCallerRule, isSharedRule, ruleWords } from "../../decide/rules.ts";
+import { reachesOf, wordsOf } from "../../kinds/policies.ts";
+import { reviewerOf, type Side } from "../../kinds/reviewers.ts";
+import type { Guard } from "../../model/guard.ts";
+import type { PathRule } from "../../model/rules.ts";
+import { visiblePaths } from "../../model/sandbox.ts";
+import { type Rule, type Tool, TRAITS } from "../../model/tool.ts";
+import { schemaAt, withText } from "../calls/inputs.ts";
+import { allows } from "../calls/witness.ts";
+import { byField, SKIP } from "./alike.ts";
 import { brief, type Finding, type Gap, narrower, shown, unknown, wider } from "./change.ts";
-import { compareControls, compareLimits, compareShaping } from "./controls.ts";
+import { compareCallers, compareControls, compareLimits, compareShaping } from "./controls.ts";
 import { scopeGaps, unhiddenGaps } from "./path-gaps.ts";
-import { freeKeyGaps, inputRuleGaps } from "./rule-gaps.ts";
+import { inputRuleGaps, restrictedNameGaps } from "./rule-gaps.ts";
 import { schemaGaps } from "./schema-gaps.ts";
+import { doesSomethingElse } from "./values.ts";
 
-export const TRAITS: readonly Trait[] = ["destroys", "changes", "reads"];
-export const doing = ({ effect }: Tool): string => brief(kindOf(effect).words(effect));
+/** A call that `decide` allows on one side and refuses under the `other` guard. */
+export function witness(side: Side, other: Guard, candidates: readonly JsonObject[]): JsonObject | undefined {
+  for (const partial of candidates) {
+    const args = reviewerOf(side.tool).sample(side, partial);
+    if (allows(side.guard, side, args) && !allows(other, side, args)) return args;
+  }
+  return undefined;
+}
+
+/** A nested path, as of an upload, that only the new tool has: the old one had no such input. */
+function newPathGaps(before: Side, { guard, tool }: Side): Gap[] {
+  const fresh = tool.rules
+    .filter((rule) => rule.kind === "path")
+    .filter(({ input }) => input.length > 1 && schemaAt(before.tool.schema, input) === false);
+  return fresh.flatMap((scope) =>
+    scopeGaps({ guard: before.guard, scope: { ...scope, globs: [] } }, { guard, scope }, (path) =>
+      withText(tool.schema, scope.input, path),
+    ),
+  );
+}
+
+/** What a sandbox newly shows its program, of the folders that it declares. */
+function sandboxGaps(before: Side, after: Side): Gap[] {
+  const needs = reachesOf(after.tool).flatMap(
+    (reach) => (reach.kind === "program" && reach.program.sandbox?.filesystem) || [],
+  );
+  return needs.flatMap((need) =>
+    visiblePaths(need).flatMap((one) => unhiddenGaps(before.guard, after.guard, one.path, need.write.includes(one))),
+  );
+}
+
+export const doing = (tool: Tool): string => brief(wordsOf(tool));
 
 /** The fields that the comparison of each kind of rule takes into account. */
 const UNDERSTOOD = new Set([
   ...["kind", "at", "input", "inputs", "separators", "set", "globs", "mode", "patterns", "root", "access"],
   ...["prefixes", "privateHosts", "test", "flag", "flags", "value", "selector", "reason", "words", "tool", "granted"],
+  ...["restrict", "list", "message", "names", "surfaces"],
 ]);
 
-function pathGaps(before: Side, after: Side, rule: Extract<Rule, { kind: "path" }>): Gap[] {
-  const twin = after.tool.rules.find((other) => other.kind === "path" && other.input === rule.input);
-  const call = (path: string): Gap["candidates"][number] => withText(after.tool.schema, [rule.input], path);
+function pathGaps(before: Side, after: Side, rule: PathRule): Gap[] {
+  const twin = after.tool.rules.find((other) => other.kind === "path" && alike(other.input, rule.input));
+  const call = (path: string): JsonObject => withText(after.tool.schema, rule.input, path);
   if (twin?.kind === "path")
     return scopeGaps({ guard: before.guard, scope: rule }, { guard: after.guard, scope: twin }, call);
-  if (memberOf(after.tool.schema, rule.input, true) === false) return [];
-  return [
-    { weight: "scope", verb: "take", what: `any path as ${shown(rule.input)}`, candidates: [call("../example")] },
-  ];
+  if (schemaAt(after.tool.schema, rule.input) === false) return [];
+  const what = `any path as ${shown(rule.input.join("."))}`;
+  return [{ weight: "scope", verb: "take", what, candidates: [call("../example")] }];
 }
 
 function ruleGaps(before: Side, after: Side, rule: Rule): Gap[] {
   const kept = after.tool.rules.some((other) => alike(rule, other));
   const strange = (one: Rule): boolean => Object.keys(one).some((key) => !UNDERSTOOD.has(key));
-  if (!kept && [rule, ...after.tool.rules].some((one) => one.kind === rule.kind && strange(one)))
-    return [{ weight: "scope", verb: "take", what: "other calls", rule: brief(ruleWords(rule)), candidates: [{}] }];
-  // These two also depend on what stands around them: what is hidden, and how arguments are read.
+  const unknownGap = (): Gap[] => [
+    { weight: "scope", verb: "take", what: "other calls", rule: brief(ruleWords(rule, before.tool)), candidates: [{}] },
+  ];
+  if (!kept && [rule, ...after.tool.rules].some((one) => one.kind === rule.kind && strange(one))) return unknownGap();
+  // These three also depend on what stands around them: how arguments are read, what is hidden, and what is bound.
+  if (!isSharedRule(rule)) return reviewerOf(before.tool).rules?.gaps(before, after, rule) ?? unknownGap();
   if (rule.kind === "path") return pathGaps(before, after, rule);
-  if (rule.kind === "argv") return argvGaps(before, after, rule);
-  if (kept) return [];
-  return rule.kind === "url" ? urlGaps(after.tool, rule) : inputRuleGaps(after.tool, rule);
-}
-
-function uploadGaps(before: Side, after: Side): Gap[] {
-  const [was, now] = [before, after].map(({ tool: { effect } }): Scope | undefined =>
-    effect.kind === "http" && effect.body?.files ? { ...effect.body.files, access: "read" } : undefined,
-  );
-  if (now === undefined) return [];
-  const [input = []] = uploadsOf(after.tool);
-  const gaps = scopeGaps(
-    { guard: before.guard, scope: was ?? { ...now, globs: [] } },
-    { guard: after.guard, scope: now },
-    (path) => withText(after.tool.schema, [...input, "path"], path),
-  );
-  return gaps.map((gap) => ({ ...gap, what: `${gap.what}, to upload them` }));
+  if (rule.kind === "restricted-names") return restrictedNameGaps(after.tool, rule);
+  // Who may call is compared by `compareCallers`.
+  return kept || isCallerRule(rule) ? [] : inputRuleGaps(after.tool, rule);
 }
 
 function gapsBetween(before: Side, after: Side): Gap[] {
   return [
     ...before.tool.rules.flatMap((rule) => ruleGaps(before, after, rule)),
     ...(alike(before.tool.schema, after.tool.schema, true) ? [] : schemaGaps(before.tool, after.tool)),
-    ...uploadGaps(before, after),
-    ...freeKeyGaps(before.tool, after.tool),
-    ...demandGaps(before.tool, after.tool),
-    ...foldersSeen(after.tool).flatMap(({ root, writes }) => unhiddenGaps(before.guard, after.guard, root, writes)),
+    ...newPathGaps(before, after),
+    ...sandboxGaps(before, after),
   ];
 }
 
@@ -94,22 +111,6 @@ function compareCalls(before: Side, after: Side): Finding[] {
   return [...gains, ...losses];
 }
 
-function compareEffects(before: Side, after: Side): Finding[] {
-  const [was, now] = [before.tool.effect, after.tool.effect];
-  if (was.kind === "http" && now.kind === "http")
-    return compareHttp({ ...before, effect: was }, { ...after, effect: now });
-  if (was.kind === "command" && now.kind === "command") return compareCommand(after, was, now);
-  if (was.kind === "upstream" && now.kind === "upstream") return compareUpstream(before, after, was, now);
-  if (was.kind === "web" && now.kind === "web") return compareWeb(was, now);
-  if (was.kind === "action" && now.kind === "action") return compareAction(was, now);
-  const other = (): Finding[] => [
-    wider("destination", `now does something else: ${doing(after.tool)} (before: ${doing(before.tool)})`),
-  ];
-  // A file tool's rule has its scope too.
-  if (was.kind === "file" && now.kind === "file") return byField("its files", was, now, { verb: other, scope: SKIP });
-  return was.kind === now.kind ? byField("what it does", was, now, {}) : other();
-}
-
 /** What an agent is shown of a set is in the tool's listing, and so in no call. */
 function compareListedSets(before: Tool, after: Tool): Finding[] {
   const [was = [], now = []] = [before, after].map(({ rules }) =>
@@ -124,7 +125,9 @@ function compareListedSets(before: Tool, after: Tool): Finding[] {
 }
 
 export function compareTool(before: Side, after: Side): Finding[] {
-  const sameKind = before.tool.effect.kind === after.tool.effect.kind;
+  const reviewer = reviewerOf(after.tool);
+  const sameKind = reviewerOf(before.tool) === reviewer;
+  const effects = sameKind ? reviewer.compare(before, after) : [doesSomethingElse(before, after)];
   const sameEffect = alike(before.tool.effect, after.tool.effect);
   const fields = byField("its definition", before.tool, after.tool, {
     // Words for people, and for finding the tool.
@@ -133,11 +136,15 @@ export function compareTool(before: Side, after: Side): Finding[] {
     positionals: SKIP,
     shown: SKIP,
     wrap: SKIP,
+    cli: SKIP,
     // The effect says where each input goes.
     wireNames: SKIP,
+    // These are compared below, and by the calls that they let through.
     schema: SKIP,
     rules: SKIP,
-    effect: () => compareEffects(before, after),
+    effect: SKIP,
+    restricted: SKIP,
+    discovery: SKIP,
     controls: () => compareControls(before, after),
     limits: () => compareLimits(before, after),
     shaping: compareShaping,
@@ -150,5 +157,11 @@ export function compareTool(before: Side, after: Side): Finding[] {
     },
   });
   const calls = compareCalls(before, after).filter(({ args }) => sameKind || args !== undefined);
-  return [...fields, ...newPins(before, after), ...calls, ...compareListedSets(before.tool, after.tool)];
+  return [
+    ...effects,
+    ...fields,
+    ...compareCallers(before.tool, after.tool),
+    ...calls,
+    ...compareListedSets(before.tool, after.tool),
+  ];
 }

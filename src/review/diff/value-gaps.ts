@@ -4,7 +4,7 @@ import { type InputPath, objectSchema, type Schema, scalarText, typesOf } from "
 import type { Tool } from "../../model/tool.ts";
 import { choicesOf, conditionsOn, schemaPattern } from "../calls/conditions.ts";
 import { isScalar, typedValue } from "../calls/inputs.ts";
-import { MAX_SIZE, sampleOf, sizeOf } from "../calls/sample.ts";
+import { MAX_SIZE, sampleOf, sampleSize } from "../calls/sample.ts";
 import { exactly, type Language } from "../language/language.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import { both, findText, fits, listFor } from "../language/search.ts";
@@ -55,13 +55,13 @@ function textGaps(tool: Tool, was: Schema, now: Schema, path: InputPath): ValueG
   };
   const sized = (bound: number, repeats: string): Language | undefined =>
     bound > MAX_REPEATS ? undefined : patternLanguage(`(?s)^.{${repeats}}$`);
-  const [least, most] = [sizeOf(was.minLength) ?? 0, sizeOf(was.maxLength) ?? Number.POSITIVE_INFINITY];
+  const [least, most] = [sampleSize(was.minLength) ?? 0, sampleSize(was.maxLength) ?? Number.POSITIVE_INFINITY];
   const gaps: ValueGap[] = [];
-  if ((sizeOf(now.minLength) ?? 0) < least) {
+  if ((sampleSize(now.minLength) ?? 0) < least) {
     const short = "x".repeat(Math.min(least - 1, MAX_SIZE));
     gaps.push(...beyond(`${name} of fewer than ${least} characters`, sized(least, `${least},`), short));
   }
-  if ((sizeOf(now.maxLength) ?? Number.POSITIVE_INFINITY) > most) {
+  if ((sampleSize(now.maxLength) ?? Number.POSITIVE_INFINITY) > most) {
     const long = "x".repeat(Math.min(most + 1, MAX_SIZE));
     gaps.push(...beyond(`${name} of more than ${most} characters`, sized(most, `0,${most}`), long));
   }

@@ -1,13 +1,25 @@
+import { added, alike } from "../../base/alike.ts";
 import { quoted } from "../../base/text.ts";
-import type { Named } from "../../kinds/http/types.ts";
-import { showTemplate, type Template, type Value, valuesOf } from "../../model/value.ts";
-import { added, alike } from "./alike.ts";
+import { wordsOf } from "../../kinds/policies.ts";
+import type { Side } from "../../kinds/reviewers.ts";
+import { commandLine } from "../../model/program.ts";
+import {
+  literalOf,
+  type Named,
+  type Source,
+  showTemplate,
+  type Template,
+  type Value,
+  valuesOf,
+} from "../../model/value.ts";
 import { brief, type Finding, narrower, shown, unknown, wider } from "./change.ts";
 
 /** Where a value comes from, with the program of a declared provider. Never what it holds. */
 export function templateWords(template: Template): string {
   const sources = valuesOf(template).flatMap((value) => value.sources);
-  const programs = sources.flatMap(({ exec }) => (exec ? [` from the program ${quoted(exec.argv.join(" "))}`] : []));
+  const programs = sources.flatMap(({ exec }) =>
+    exec ? [` from the program ${quoted(commandLine(exec).join(" "))}`] : [],
+  );
   return brief((sources.length === 0 ? quoted(showTemplate(template)) : showTemplate(template)) + programs.join(" or"));
 }
 
@@ -23,7 +35,8 @@ export function insteadOf(before: string, after: string): string {
  * What a tool sends beside its inputs: headers, query values, variables, pins. `place` names where one goes.
  * A fixed text can as well hold a call back as let it loose, and only its receiver knows which.
  */
-export function compareSent(place: string, before: Named<Template>, after: Named<Template>): Finding[] {
+export function compareSent(place: string, was: Named<Template>, now: Named<Template>): Finding[] {
+  const [before, after] = [withoutProviderDetails(was), withoutProviderDetails(now)];
   const [gone, come] = [added(after, before), added(before, after)];
   const named = (list: Named<Template>, name: string): Template | undefined => list.find(([one]) => one === name)?.[1];
   const lastWins = (list: Named<Template>): unknown[] => after.map(([name]) => list.filter(([one]) => one === name));
@@ -73,4 +86,29 @@ export function compareBound(
     const text = `now has ${words(after)} as its limit on ${what}, not ${words(before)}`;
     return before === after ? [] : [(after > before ? wider : narrower)("limit", text)];
   };
+}
+
+export function doesSomethingElse(before: Side, after: Side): Finding {
+  return wider(
+    "destination",
+    `now does something else: ${brief(wordsOf(after.tool))} (before: ${brief(wordsOf(before.tool))})`,
+  );
+}
+
+/** A provider is compared once, for the whole guard. Here only its command line counts. */
+function withoutProviderDetails(sent: Named<Template>): Named<Template> {
+  const source = ({ exec, ...rest }: Source): Source => ({
+    ...rest,
+    exec: exec && { ...exec, program: { bin: exec.program.bin, embedded: [], env: [], passEnv: [] } },
+  });
+  return sent.map(([name, parts]) => [
+    name,
+    parts.map((part) => (typeof part === "string" ? part : { ...part, sources: part.sources.map(source) })),
+  ]);
+}
+
+/** The text of a template that the guardfile spells out, and that is no credential. */
+export function literalText([part, ...more]: Template): string | undefined {
+  if (part === undefined || more.length > 0) return undefined;
+  return typeof part === "string" ? part : part.credential ? undefined : literalOf(part);
 }

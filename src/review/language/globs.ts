@@ -1,11 +1,12 @@
 import { type Glob, type GlobStep, globMatches } from "../../base/glob.ts";
-import { either, exactly, type Language, memoize, type Reading } from "./language.ts";
-import { type Instruction, readProgram } from "./program.ts";
+import { memoize } from "../../base/lazy.ts";
+import { either, exactly, type Language, type Reading } from "./language.ts";
+import { type Instruction, readAutomaton } from "./program.ts";
 
 const SLASH = 0x2f;
 
 /** The one text that a glob matches, if it has no wildcard. */
-export function literalOf({ steps }: Glob): string | undefined {
+export function plainText({ steps }: Glob): string | undefined {
   let text = "";
   for (const step of steps ?? []) {
     if (step.kind !== "one" || step.of.negated || step.of.ranges.length !== 1) return undefined;
@@ -40,7 +41,7 @@ function compile(globs: readonly Glob[]): Reading {
     program.push({ kind: "accept" });
     return start;
   });
-  return readProgram([...program, { kind: "jump", to: starts }], program.length);
+  return readAutomaton([...program, { kind: "jump", to: starts }], program.length);
 }
 
 function wildcards(globs: readonly Glob[]): Language {
@@ -53,7 +54,7 @@ export const globLanguage = memoize((globs: readonly Glob[]): Language => {
   const literals = new Set<string>();
   const others: Glob[] = [];
   for (const glob of globs) {
-    const literal = literalOf(glob);
+    const literal = plainText(glob);
     if (literal !== undefined) literals.add(literal);
     else if (glob.steps !== undefined) others.push(glob);
   }

@@ -1,3 +1,5 @@
+import { memoize } from "../../base/lazy.ts";
+
 /** Where a language stands after some characters. Readings with one key behave alike from there on. */
 export type Reading = {
   readonly key: string;
@@ -15,15 +17,6 @@ export type Language = {
   readonly words?: ReadonlySet<string>;
   start(): Reading | undefined;
 };
-
-/** Gives the same answer for the same object, so that 250 tools under one rule cost what one does. */
-export function memoize<K extends object, V>(make: (key: K) => V): (key: K) => V {
-  const made = new WeakMap<K, V>();
-  return (key) => {
-    if (!made.has(key)) made.set(key, make(key));
-    return made.get(key) as V;
-  };
-}
 
 function readWords(prefix: string, words: readonly string[]): Reading {
   let branches: Map<number, string[]> | undefined;

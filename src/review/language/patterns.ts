@@ -1,7 +1,7 @@
-import { re2 } from "../../base/libraries.ts";
+import { re2 } from "../../base/lazy.ts";
 import { patternFinds } from "../../base/pattern.ts";
 import { either, type Language, type Reading } from "./language.ts";
-import { type Instruction, type Ranges, readProgram } from "./program.ts";
+import { type Instruction, type Ranges, readAutomaton } from "./program.ts";
 
 /** An instruction of the program that re2js runs. Reading that, and not the pattern's text, leaves no second dialect. */
 type Compiled = {
@@ -70,7 +70,7 @@ function compile(pattern: string): Reading {
     { kind: "character", ranges: [], negated: true, to: after },
     { kind: "accept" },
   ];
-  return readProgram(program, before);
+  return readAutomaton(program, before);
 }
 
 function search(pattern: string): Language {

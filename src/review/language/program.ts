@@ -40,7 +40,7 @@ function follow(program: readonly Instruction[], from: readonly number[], place:
 }
 
 /** Runs a program from the instruction `start`, following all its ways at once. */
-export function readProgram(program: readonly Instruction[], start: number): Reading {
+export function readAutomaton(program: readonly Instruction[], start: number): Reading {
   const looksAround = program.some((instruction) => instruction.kind === "jump" && instruction.needs);
   const kindOf = (code: number): number => (!looksAround ? 0 : within(WORD, code) ? 0x61 : code === NEWLINE ? code : 0);
   const step = (live: readonly number[], before: number, code: number): Reading | undefined => {

@@ -1,4 +1,5 @@
-import { type Language, memoize, type Reading } from "./language.ts";
+import { memoize } from "../../base/lazy.ts";
+import type { Language, Reading } from "./language.ts";
 
 /** A text that is in all of `within` and in none of `outside`. */
 export type Wanted = { readonly within: readonly Language[]; readonly outside: readonly Language[] };

@@ -1,13 +1,13 @@
 import type { JsonObject } from "../../base/json.ts";
+import { kdlGlob, kdlString } from "../../base/kdl.ts";
 import { place, type Span } from "../../base/problem.ts";
 import { scalarText, valuesAt } from "../../base/schema/schema.ts";
 import { counted, listed } from "../../base/text.ts";
-import { checkRule } from "../../decide/rules.ts";
-import type { Guard } from "../../model/guard.ts";
+import { stepsOf } from "../../kinds/policies.ts";
+import { everyTool, type Guard } from "../../model/guard.ts";
 import type { Rule, Tool } from "../../model/tool.ts";
+import { checkOneRule } from "../calls/witness.ts";
 import { globLanguage } from "../language/globs.ts";
-import { everyTool } from "../reached.ts";
-import { kdlGlob, kdlString } from "./kdl.ts";
 import type { Outline } from "./outline.ts";
 import type { Edit } from "./patch.ts";
 import { argumentsIn, type Seen } from "./usage.ts";
@@ -51,8 +51,8 @@ export function unusedGrants(subject: Subject, allowed: readonly Seen[]): Propos
   const tools = everyTool(subject.guard);
   const used = new Set(allowed.map(({ tool }) => tool));
   // An action that always ended early still needs its later steps.
-  for (const { name, effect } of tools)
-    if (effect.kind === "action" && used.has(name)) for (const step of effect.steps) used.add(step.tool);
+  for (const tool of tools.filter(({ name }) => used.has(name)))
+    for (const { name } of stepsOf(subject.guard, tool)) used.add(name);
   // One line may grant several tools, as a wildcard does.
   return grouped(tools, ({ at }) => place(at)).flatMap((group): Proposal[] => {
     const [{ at }] = group;
@@ -71,8 +71,8 @@ function valuesSeen(guard: Guard, uses: readonly Globbed[], allowed: readonly Se
   const expected: string[] = [];
   for (const { tool, rule } of uses) {
     const texts = (args: JsonObject): string[] =>
-      checkRule(rule, args, { guard, tool }) === undefined
-        ? valuesAt(args, [rule.input].flat()).flatMap((value) => scalarText(value) ?? [])
+      checkOneRule({ guard, tool }, rule, args) === undefined
+        ? valuesAt(args, rule.input).flatMap((value) => scalarText(value) ?? [])
         : [];
     for (const { target } of allowed.filter((call) => call.tool === tool.name)) {
       const args = argumentsIn(tool, target);
@@ -109,9 +109,7 @@ export function narrowerGlobs(subject: Subject, allowed: readonly Seen[]): Propo
   const { guard } = subject;
   const globbed = everyTool(guard).flatMap((tool) =>
     tool.rules.flatMap((rule): Globbed[] => {
-      const recorded =
-        (rule.kind === "glob" && tool.effect.kind === "http") ||
-        (rule.kind === "path" && tool.effect.kind === "file" && rule.access !== "browse");
+      const recorded = rule.kind === "glob" || (rule.kind === "path" && rule.access !== "browse");
       return recorded && globLanguage(rule.globs).words === undefined ? [{ tool, rule }] : [];
     }),
   );
@@ -120,7 +118,7 @@ export function narrowerGlobs(subject: Subject, allowed: readonly Seen[]): Propo
     const [{ rule }] = uses;
     const values = valuesSeen(guard, uses, allowed);
     if (values === undefined || values.length > MAX_VALUES) return [];
-    const input = [rule.input].flat().join(".");
+    const input = rule.input.join(".");
     const globs = listed(
       rule.globs.map(({ text }) => kdlString(text)),
       "or",

@@ -1,10 +1,12 @@
 import type { JsonObject } from "../../base/json.ts";
+import { kdlGlob, kdlString } from "../../base/kdl.ts";
 import { place } from "../../base/problem.ts";
 import { scalarText, valuesAt } from "../../base/schema/schema.ts";
-import { checkRule } from "../../decide/rules.ts";
-import type { Guard } from "../../model/guard.ts";
+import { isCallerRule, isSharedRule } from "../../decide/rules.ts";
+import { type Remedy, reviewerOf } from "../../kinds/reviewers.ts";
+import { findTool, type Guard } from "../../model/guard.ts";
 import type { Rule, Tool } from "../../model/tool.ts";
-import { kdlGlob, kdlString } from "./kdl.ts";
+import { checkOneRule } from "../calls/witness.ts";
 import { grouped } from "./proposals.ts";
 import { argumentsIn, type Seen } from "./usage.ts";
 
@@ -19,8 +21,6 @@ export type Refused = {
   readonly advice: string;
 };
 
-type Remedy = Pick<Refused, "line" | "advice">;
-
 const UNRECORDED = "the log does not keep the value, so fill it in";
 
 function forGrant(guard: Guard, name: string): Remedy {
@@ -28,18 +28,17 @@ function forGrant(guard: Guard, name: string): Remedy {
   if (denial !== undefined) return { advice: `it is denied on purpose, at ${place(denial.at)}` };
   const [first = "", ...rest] = name.split("_");
   const tools = [...guard.tools.values()];
-  const sibling = tools.find((tool) => tool.effect.kind === "command" && tool.name.startsWith(`${first}_`));
-  if (sibling !== undefined && rest.length > 0)
-    return { line: `can run ${kdlString(rest.join(" "))}`, advice: `beside ${place(sibling.at)}` };
-  const like = tools.find((tool) => tool.name.endsWith(`_${rest.join("_")}`)) ?? tools[0];
+  const lineBeside = (tool: Tool): string | undefined => reviewerOf(tool).grantLine(tool, name);
+  const sibling = tools.find((tool) => tool.name.startsWith(`${first}_`) && lineBeside(tool) !== undefined);
+  const like = sibling ?? tools.find((tool) => tool.name.endsWith(`_${rest.join("_")}`)) ?? tools[0];
   const advice = like === undefined ? "in a wrap" : `beside ${place(like.at)}`;
-  if (like?.effect.kind === "upstream") return { line: `can call ${kdlString(name)}`, advice };
+  if (like !== undefined && lineBeside(like) !== undefined) return { line: lineBeside(like), advice };
   if (rest.length === 0) return { advice: "no grant is likely to have this name" };
   const line = `can ${kdlString(first)} ${kdlString(rest.join("_"))}`;
   return { line, advice: `${advice}, with a path unless the wrap has a spec` };
 }
 
-function forRule(rule: Rule, args: JsonObject | undefined, target = ""): Remedy {
+function forRule(tool: Tool, rule: Rule, args: JsonObject | undefined, target = ""): Remedy {
   const at = place(rule.at);
   const textAt = (path: readonly string[]): string | undefined => scalarText(valuesAt(args, path)[0]);
   if (rule.kind === "set") {
@@ -59,24 +58,20 @@ function forRule(rule: Rule, args: JsonObject | undefined, target = ""): Remedy 
       advice: `in place of ${at}`,
     };
   }
-  const value = rule.kind === "path" ? textAt([rule.input]) : textAt(["url"]);
-  if (rule.kind === "path" && value !== undefined) return { line: `path ${kdlGlob(value)}`, advice: `beside ${at}` };
-  if (rule.kind === "url" && value !== undefined)
-    return { line: `url-prefix ${kdlString(value)}`, advice: `beside ${at}` };
-  if (rule.kind === "argv" && rule.test === "allow-flag") {
-    const flags = target.split(" ").filter((word) => word.startsWith("-") && !rule.flags.includes(word));
-    const line = flags.map((flag) => `allow-flag ${kdlString(flag)}`).join("; ");
-    if (line !== "") return { line, advice: `beside ${at}` };
-  }
+  const path = rule.kind === "path" ? textAt(rule.input) : undefined;
+  const line = isSharedRule(rule)
+    ? path && `path ${kdlGlob(path)}`
+    : reviewerOf(tool).rules?.remedy(rule, args, target);
+  if (line) return { line, advice: `beside ${at}` };
   return { advice: `only a change to the rule at ${at} would allow it` };
 }
 
 /** The rule that refuses the call today. The log cites a line, which an edit since then may have moved. */
 function refusing(guard: Guard, tool: Tool, call: Seen, args: JsonObject | undefined): Rule | undefined {
   const told = (rule: Rule): boolean =>
-    rule.kind === "set" ? rule.inputs.every((path) => valuesAt(args, path).length > 0) : rule.kind !== "argv";
+    rule.kind === "set" ? rule.inputs.every((path) => valuesAt(args, path).length > 0) : !isCallerRule(rule);
   const replayed = tool.rules.find(
-    (rule) => args !== undefined && told(rule) && checkRule(rule, args, { guard, tool })?.error.code === call.code,
+    (rule) => args !== undefined && told(rule) && checkOneRule({ guard, tool }, rule, args)?.error.code === call.code,
   );
   const position = (at = ""): string | undefined => /[^/\\]*$/.exec(at)?.[0];
   const untold = tool.rules.filter((rule) => args === undefined || !told(rule) || rule.kind === "pattern");
@@ -86,7 +81,7 @@ function refusing(guard: Guard, tool: Tool, call: Seen, args: JsonObject | undef
 }
 
 function remedyFor(guard: Guard, call: Seen): Remedy {
-  const tool = guard.tools.get(call.tool) ?? guard.inner.get(call.tool);
+  const tool = findTool(guard, call.tool);
   if (tool === undefined) return forGrant(guard, call.tool);
   if (call.code === "approval.unattended" && !tool.controls.unattended)
     return { line: `unattended ${kdlString(tool.name)} { reason "…"; }`, advice: "beside the wrap" };
@@ -94,7 +89,7 @@ function remedyFor(guard: Guard, call: Seen): Remedy {
   const args = argumentsIn(tool, call.target);
   const rule = refusing(guard, tool, call, args);
   if (rule !== undefined && !/^(path\.(outside|unwritable)|address\.|url\.(scheme|credentials))/.test(call.code ?? ""))
-    return forRule(rule, args, call.target);
+    return forRule(tool, rule, args, call.target);
   const changed = call.guard !== guard.digest;
   return { advice: changed ? "the guardfile has changed since" : "no line of a guardfile would allow it" };
 }

@@ -1,8 +1,8 @@
+import { added } from "../../base/alike.ts";
 import type { Problem } from "../../base/problem.ts";
 import { requiredOf } from "../../base/schema/schema.ts";
 import { counted, printable } from "../../base/text.ts";
 import type { Guard } from "../../model/guard.ts";
-import { added } from "../diff/alike.ts";
 import { diffGuards } from "../diff/compare.ts";
 import { failingExamples } from "../examples.ts";
 import type { Outline } from "./outline.ts";
@@ -63,7 +63,7 @@ async function proven(
     const old = subject.guard.tools.get(name);
     return (
       added(requiredOf(old?.schema), requiredOf(schema)).length > 0 ||
-      (old?.effect.kind === "http" && rules.length > old.rules.length)
+      rules.length > (old?.rules.length ?? rules.length)
     );
   });
   return (verdict === "narrower" || verdict === "same") && !asksMore ? edits : undefined;

@@ -1,7 +1,6 @@
 import { basename } from "node:path";
 import type { JsonObject } from "../../base/json.ts";
-import { httpKind } from "../../kinds/http/policy/index.ts";
-import { argumentsFor } from "../../kinds/http/policy/redirect.ts";
+import { reviewerOf } from "../../kinds/reviewers.ts";
 import type { Guard } from "../../model/guard.ts";
 import type { Tool } from "../../model/tool.ts";
 
@@ -51,14 +50,7 @@ export class Usage {
 
 /** The part of a call's arguments that its target tells: path values, a file's path, a URL. */
 export function argumentsIn(tool: Tool, target: string | undefined): JsonObject | undefined {
-  const { effect } = tool;
-  if (target === undefined || Buffer.byteLength(target) > UNCUT_BYTES) return undefined;
-  const after = (head: string): string | undefined => (target.startsWith(head) ? target.slice(head.length) : undefined);
-  if (effect.kind === "http") {
-    const path = after(httpKind.words({ ...effect, path: "" }));
-    return path === undefined ? undefined : argumentsFor(tool, effect, path, new URLSearchParams());
-  }
-  const [input, value] = effect.kind === "file" ? ["path", after(`${effect.verb} `)] : ["url", after("GET ")];
   // The log spells an unprintable character as an escape, which a name could also hold.
-  return value === undefined || /\\u[\da-f]{4}/.test(value) ? undefined : { [input]: value };
+  if (target === undefined || Buffer.byteLength(target) > UNCUT_BYTES || /\\u[\da-f]{4}/.test(target)) return undefined;
+  return reviewerOf(tool).argumentsIn(tool, target);
 }

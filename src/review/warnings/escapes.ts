@@ -1,25 +1,19 @@
 import { own } from "../../base/json.ts";
-import { type Problem, type Span, warning } from "../../base/problem.ts";
+import { type Problem, warning } from "../../base/problem.ts";
 import { listed, quoted } from "../../base/text.ts";
-import type { Guard } from "../../model/guard.ts";
-import type { Rule, Tool } from "../../model/tool.ts";
-import { memoize } from "../language/language.ts";
-import { everyTool } from "../reached.ts";
+import { reviewerOf } from "../../kinds/reviewers.ts";
+import { everyTool, type Guard } from "../../model/guard.ts";
+import type { GlobRule, SetRule } from "../../model/rules.ts";
+import type { Tool } from "../../model/tool.ts";
 
-type Restriction = Extract<Rule, { kind: "set" | "glob" }>;
+type Restricting = SetRule | GlobRule;
 
 /** A `restrict` speaks for its whole wrap, where `options=` and `when` make the same rule for one field. */
-function restrictionsOf(guard: Guard): (tool: Tool) => Restriction[] {
-  const lines = new Map<string, readonly string[]>();
-  const isRestrict = memoize(({ file, line, column }: Span): boolean => {
-    if (!lines.has(file)) lines.set(file, guard.sources.get(file)?.split(/\r\n|[\r\n\f\v\u0085\u2028\u2029]/) ?? []);
-    return /^"?restrict\b/.test(lines.get(file)?.[line - 1]?.slice(column - 1) ?? "");
-  });
-  return ({ rules }) =>
-    rules.filter((rule) => rule.kind === "set" || rule.kind === "glob").filter(({ at }) => isRestrict(at));
+function restrictionsOf({ rules }: Tool): Restricting[] {
+  return rules.filter((rule) => rule.kind === "set" || rule.kind === "glob").filter(({ restrict }) => restrict);
 }
 
-function escapeOf(tool: Tool, rule: Restriction): Problem {
+function escapeOf(tool: Tool, rule: Restricting): Problem {
   const names = (rule.kind === "set" ? rule.inputs : [rule.input]).map((path) => path.at(-1) ?? "");
   const inputs = listed(names.map(quoted), "or");
   const unseen = rule.kind === "glob" && own(tool.schema.properties, names[0] ?? "") !== undefined;
@@ -36,17 +30,16 @@ function escapeOf(tool: Tool, rule: Restriction): Problem {
   );
 }
 
-/** Tools that none of their wrap's restrictions holds. An action is held through its steps. */
+/** Tools that none of their wrap's restrictions holds. */
 export function escapedRestrictions(guard: Guard): Problem[] {
-  const held = restrictionsOf(guard);
-  const wrapOf = ({ wrap, effect }: Tool): string =>
-    `${effect.kind} ${wrap} ${effect.kind === "http" && JSON.stringify(effect.base)}`;
-  const tools = everyTool(guard).filter(
-    ({ effect }) => effect.kind !== "action" && (effect.kind !== "upstream" || effect.method === "tools/call"),
+  const grouped = everyTool(guard)
+    .filter(({ trusted }) => trusted)
+    .map((tool) => [tool, reviewerOf(tool).restrictGroup(tool)] as const);
+  const byGroup = new Map(
+    grouped.flatMap(([tool, group]) => restrictionsOf(tool).map((rule) => [`${group} ${tool.wrap}`, rule])),
   );
-  const restrictions = new Map(tools.flatMap((tool) => held(tool).map((rule) => [wrapOf(tool), rule])));
-  return tools.flatMap((tool) => {
-    const rule = restrictions.get(wrapOf(tool));
-    return rule === undefined || held(tool).length > 0 ? [] : [escapeOf(tool, rule)];
+  return grouped.flatMap(([tool, group]) => {
+    const rule = group === undefined ? undefined : byGroup.get(`${group} ${tool.wrap}`);
+    return rule === undefined || restrictionsOf(tool).length > 0 ? [] : [escapeOf(tool, rule)];
   });
 }

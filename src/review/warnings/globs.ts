@@ -1,9 +1,9 @@
 import type { Glob } from "../../base/glob.ts";
 import { type Problem, type Span, warning } from "../../base/problem.ts";
 import { quoted } from "../../base/text.ts";
-import type { Guard } from "../../model/guard.ts";
+import { everyTool, type Guard } from "../../model/guard.ts";
+import type { GlobRule } from "../../model/rules.ts";
 import type { Rule } from "../../model/tool.ts";
-import { everyTool } from "../reached.ts";
 
 /** `dependabot[bot]`, `app/[id]`, `items[0]`, `find?q=1` and `CORP\ann`; but not `v[12]`, `[Mm]ake` or `[a-z]`. */
 const MEANT_LITERALLY = /(?<!\\)(\[(\w|[a-z_]{3,}|id|\.{3}\w+)\]|\?\w+=|\\[A-Za-z0-9])/;
@@ -38,8 +38,12 @@ function ofRule(rule: Rule): Problem[] {
     return rule.patterns.flatMap((one) => patternWarning(one, rule.at));
   // Files are the author's own to name, so a prefix of theirs lets in nobody else's.
   if (rule.kind === "path") return rule.globs.flatMap((glob) => literalWarning(glob, rule.at));
-  if (rule.kind !== "glob" && !(rule.kind === "argv" && rule.test === "when")) return [];
-  return rule.globs.flatMap((glob) => [...literalWarning(glob, rule.at), ...prefixWarning(glob, rule.at)]);
+  return rule.kind === "glob" ? globWarnings(rule) : [];
+}
+
+/** For globs that a value must match. */
+export function globWarnings({ globs, at }: Pick<GlobRule, "globs" | "at">): Problem[] {
+  return globs.flatMap((glob) => [...literalWarning(glob, at), ...prefixWarning(glob, at)]);
 }
 
 /** Globs that match something other than what their author most likely thinks. */

@@ -3,15 +3,14 @@ import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { isList, isObject } from "../../base/json.ts";
 import { propertiesOf, requiredOf, type Schema, scalarText, typesOf } from "../../base/schema/schema.ts";
 import { printable, printableLines, quoted } from "../../base/text.ts";
-import type { Context } from "../../gate/context.ts";
-import { stepTool } from "../../kinds/action/policy/index.ts";
-import { kindOf } from "../../kinds/policies.ts";
+import type { Gate } from "../../gate/types.ts";
+import { reachesOf, stepsOf } from "../../kinds/policies.ts";
 import type { Guard } from "../../model/guard.ts";
 import type { Reach } from "../../model/reach.ts";
 import type { Tool } from "../../model/tool.ts";
 import { describeGuard, describeTool } from "../../review/describe.ts";
 import { cite, rulesOf } from "./cite.ts";
-import type { Access, Input, Members, Sandbox, Target, ToolCard } from "./wire.ts";
+import type { Access, InputView, Members, SandboxView, TargetView, ToolCard } from "./wire.ts";
 
 const MAX_MEMBERS = 60;
 const SCALARS = ["string", "number", "integer", "boolean"];
@@ -20,7 +19,7 @@ function isScalar(schema: Schema): boolean {
   return typesOf(schema)?.every((type) => type === "null" || SCALARS.includes(type)) ?? false;
 }
 
-function inputOf(name: string, schema: Schema, required: boolean): Input {
+function inputOf(name: string, schema: Schema, required: boolean): InputView {
   const label = typesOf(schema)?.join(" or ") ?? "any";
   const listed = isList(schema.enum) ? schema.enum : label === "boolean" ? [true, false] : [];
   const choices = listed.flatMap((choice) => scalarText(choice) ?? []);
@@ -36,33 +35,24 @@ function folderName({ folders: [home] }: Guard, root: string): string {
   return near ? relative(dirname(home), root) + sep : root;
 }
 
-function targetOf(guard: Guard, reach: Reach): Target {
+function targetOf(guard: Guard, reach: Reach): TargetView {
   if (reach.kind === "host") return { kind: "host", name: reach.origin.replace(/^https:\/\//, "") };
-  return { kind: reach.kind, name: reach.kind === "program" ? reach.bin : folderName(guard, reach.root) };
+  return { kind: reach.kind, name: reach.kind === "program" ? reach.program.bin : folderName(guard, reach.root) };
 }
 
 /** By the rule that a call meets, as `remit doctor` shows it. */
-async function sandboxStates({ guard, state }: Context): Promise<Map<string, Sandbox>> {
-  const starting = [...guard.tools.values()].filter(({ effect }) =>
-    kindOf(effect)
-      .reaches(effect)
-      .some(({ kind }) => kind === "program"),
-  );
+async function sandboxStates({ guard, state }: Gate): Promise<Map<string, SandboxView>> {
+  const starting = [...guard.tools.values()].filter((tool) => reachesOf(tool).some(({ kind }) => kind === "program"));
   if (starting.length === 0) return new Map();
   const diagnosis = await (await import("../../author/doctor.ts")).diagnose(state, guard);
   if (!isRefusal(diagnosis)) return new Map(diagnosis.tools.map((report) => [report.name, report]));
   return new Map(starting.map(({ name }) => [name, { state: "unknown", words: diagnosis.error.message }]));
 }
 
-/** An action reaches what its steps do. */
-function reachesOf(guard: Guard, { effect }: Tool): readonly Reach[] {
-  if (effect.kind !== "action") return kindOf(effect).reaches(effect);
-  return effect.steps.flatMap((step) => stepTool(guard, step) ?? []).flatMap((tool) => reachesOf(guard, tool));
-}
-
 function cardOf(guard: Guard, tool: Tool): ToolCard {
   const { uses = [], controls = [], inputSchema } = describeTool(tool, guard);
-  const targets = reachesOf(guard, tool).map((reach) => targetOf(guard, reach));
+  // An action reaches what its steps do.
+  const targets = [tool, ...stepsOf(guard, tool)].flatMap(reachesOf).map((reach) => targetOf(guard, reach));
   const required = requiredOf(inputSchema);
   return {
     name: tool.name,
@@ -76,9 +66,9 @@ function cardOf(guard: Guard, tool: Tool): ToolCard {
   };
 }
 
-export async function accessOf(context: Context): Promise<Access> {
-  const { guard } = context;
-  const sandboxes = await sandboxStates(context);
+export async function accessOf(gate: Gate): Promise<Access> {
+  const { guard } = gate;
+  const sandboxes = await sandboxStates(gate);
   const { description, toolListBytes, sets } = describeGuard(guard);
   const { dropped, ignored } = guard.filtered;
   return {

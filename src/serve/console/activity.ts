@@ -1,10 +1,10 @@
 import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { counted } from "../../base/text.ts";
-import type { Context } from "../../gate/context.ts";
+import type { Gate } from "../../gate/types.ts";
 import type { Guard } from "../../model/guard.ts";
 import type { AuditRecord, Filter } from "../../state/audit/list.ts";
 import { ruleAt } from "./cite.ts";
-import type { Bar, Call, Calls, Chain, Cited, Verdict } from "./wire.ts";
+import type { Bar, CallRow, Calls, CallVerdict, Chain, Cited } from "./wire.ts";
 
 const PAGE = 50;
 const LIVE_PAGES = 8;
@@ -13,8 +13,9 @@ const BARS = 60;
 /** Looking at the page costs a server at most one part in this of its time. */
 const REST_PER_WALK = 100;
 
-function verdictOf({ outcome }: AuditRecord): Verdict {
-  if (["failed", "internal", "interrupted"].includes(outcome)) return "failed";
+/** A call that left remit, or may have, was not refused, whatever then became of its result. */
+function verdictOf({ outcome, sent = "no" }: AuditRecord): CallVerdict {
+  if (["failed", "internal", "interrupted"].includes(outcome) || sent !== "no") return "failed";
   return ["denied", "invalid", "blocked"].includes(outcome) ? "refused" : "allowed";
 }
 
@@ -27,13 +28,14 @@ function ruleOf(guard: Guard, { guard: digest, tool, rule, code }: AuditRecord):
   return { words: "decided under another guard than the one shown here", at: rule };
 }
 
-function callOf(guard: Guard, record: AuditRecord): Call {
+function callOf(guard: Guard, record: AuditRecord): CallRow {
   const { seq, time, tool, principal, surface, decision, outcome, code, target, ms, approval, parent, note } = record;
   const facts = {
     record: seq,
     decision,
     outcome: outcome === "unknown" ? "in flight, or lost in a crash" : outcome,
     code,
+    sent: record.sent,
     target,
     surface,
     took: ms === undefined ? undefined : `${ms} ms`,
@@ -60,13 +62,13 @@ type Live = { readonly cursor: number; readonly records: readonly AuditRecord[] 
 
 /** The audit log, as the console shows it. */
 export class Activity {
-  readonly #context: Context;
+  readonly #gate: Gate;
   readonly #live = new Map<string, Live>();
   #chain: Promise<Chain | Refusal> | undefined;
   #freshUntil = 0;
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(gate: Gate) {
+    this.#gate = gate;
   }
 
   async calls(query: URLSearchParams): Promise<Calls | Refusal> {
@@ -80,7 +82,7 @@ export class Activity {
     const filter: Filter = { tool, principal, decision };
     const records = await (before === undefined ? this.#newest(filter) : this.#page(filter, Number(before)));
     if (isRefusal(records)) return records;
-    const calls = records.slice(0, PAGE).map((record) => callOf(this.#context.guard, record));
+    const calls = records.slice(0, PAGE).map((record) => callOf(this.#gate.guard, record));
     return { calls, older: records.length > PAGE ? calls.at(-1)?.id : undefined };
   }
 
@@ -90,7 +92,7 @@ export class Activity {
     const bars = Math.min(minutes, BARS);
     const width = (minutes / bars) * MINUTE;
     const since = (Math.floor(Date.now() / width) + 1 - bars) * width;
-    const buckets = await this.#context.state.audit.counts(since, width, bars);
+    const buckets = await this.#gate.state.audit.counts(since, width, bars);
     return isRefusal(buckets) ? buckets : buckets.map(({ time, ...counts }) => ({ start: time, ...counts }));
   }
 
@@ -105,7 +107,7 @@ export class Activity {
   async #verify(): Promise<Chain | Refusal> {
     const [began, time] = [performance.now(), new Date().toISOString()];
     this.#freshUntil = Number.POSITIVE_INFINITY;
-    const verdict = await this.#context.state.audit.verify().finally(() => {
+    const verdict = await this.#gate.state.audit.verify().finally(() => {
       this.#freshUntil = 0;
     });
     if (isRefusal(verdict)) return verdict;
@@ -120,7 +122,7 @@ export class Activity {
 
   // One more than is shown, to learn whether a next page exists.
   #page(filter: Filter, before?: number): Promise<AuditRecord[] | Refusal> {
-    return this.#context.state.audit.list({ ...filter, before, limit: PAGE + 1 });
+    return this.#gate.state.audit.list({ ...filter, before, limit: PAGE + 1 });
   }
 
   // The first page is asked for every second. A rare filter searches the whole log once, and then only what is new.
@@ -136,14 +138,14 @@ export class Activity {
   }
 
   async #afresh(filter: Filter): Promise<Live | Refusal> {
-    const cursor = await this.#context.state.audit.cursor();
+    const cursor = await this.#gate.state.audit.cursor();
     if (isRefusal(cursor)) return cursor;
     const records = await this.#page(filter);
     return isRefusal(records) ? records : { cursor, records };
   }
 
   async #caughtUp({ cursor, records }: Live, filter: Filter): Promise<Live | undefined> {
-    const changes = await this.#context.state.audit.changes(cursor, filter);
+    const changes = await this.#gate.state.audit.changes(cursor, filter);
     if (isRefusal(changes) || changes.more) return undefined;
     const merged = new Map([...records, ...changes.records].map((record) => [record.seq, record]));
     return { cursor: changes.cursor, records: [...merged.values()].sort((a, b) => b.seq - a.seq).slice(0, PAGE + 1) };

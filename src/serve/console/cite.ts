@@ -1,29 +1,28 @@
+import { memoize } from "../../base/lazy.ts";
 import { place, type Span } from "../../base/problem.ts";
 import { printable } from "../../base/text.ts";
 import { lineReader } from "../../compile/report.ts";
 import { ruleWords } from "../../decide/rules.ts";
-import { kindOf } from "../../kinds/policies.ts";
+import { wordsOf } from "../../kinds/policies.ts";
 import type { Guard } from "../../model/guard.ts";
 import type { Tool } from "../../model/tool.ts";
 import type { Cited } from "./wire.ts";
 
 const LINE_LENGTH = 300;
 
-const readers = new WeakMap<Guard, ReturnType<typeof lineReader>>();
+const readerOf = memoize((guard: Guard) => lineReader(guard.sources));
 
 export function cite(guard: Guard, words: string, at: Span): Cited {
-  const lineAt = readers.get(guard) ?? lineReader(guard.sources);
-  readers.set(guard, lineAt);
-  const line = lineAt(at);
+  const line = readerOf(guard)(at);
   const shown = line !== undefined && line.length > LINE_LENGTH ? `${line.substr(at.column - 1, LINE_LENGTH)}…` : line;
   return { words: printable(words), at: place(at), source: shown && printable(shown.trim().replaceAll("\t", " ")) };
 }
 
 /** A tool's grant, then its rules. What one node says is cited once. */
 export function rulesOf(guard: Guard, tool: Tool): Cited[] {
-  const grant = { words: kindOf(tool.effect).words(tool.effect), at: tool.at };
+  const grant = { words: wordsOf(tool), at: tool.at };
   const byPlace = new Map<string, Cited>();
-  for (const { words, at } of [grant, ...tool.rules.map((rule) => ({ words: ruleWords(rule), at: rule.at }))]) {
+  for (const { words, at } of [grant, ...tool.rules.map((rule) => ({ words: ruleWords(rule, tool), at: rule.at }))]) {
     const earlier = byPlace.get(place(at));
     byPlace.set(place(at), cite(guard, earlier === undefined ? words : `${earlier.words}; ${words}`, at));
   }

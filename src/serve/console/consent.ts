@@ -1,15 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isRefusal } from "../../base/failure.ts";
 import type { Answer, Consent, Question } from "../../gate/consent.ts";
-import type { Context } from "../../gate/context.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { Gate } from "../../gate/types.ts";
 
 const POLL_MS = 200;
 
-async function waitForOperator(
-  { state: { approvals }, log }: Context,
-  question: Question,
-): Promise<Answer | undefined> {
+async function waitForOperator({ state: { approvals }, log }: Gate, question: Question): Promise<Answer | undefined> {
   const { about, tool, principal, message, shown, expiresAt, signal } = question;
   const id = await approvals.put({ about, tool, principal, message, shown }, expiresAt);
   if (isRefusal(id)) return void log("warning", `the console cannot be asked: ${id.error.message}`, { tool });
@@ -29,5 +25,5 @@ async function waitForOperator(
 
 /** Leaves each question in the state, where any console over that state shows it, in this process or another. */
 export function consoleConsent(gate: () => Gate): Consent {
-  return { ask: (question) => waitForOperator(gate().context, question) };
+  return { ask: (question) => waitForOperator(gate(), question) };
 }

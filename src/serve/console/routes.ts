@@ -1,8 +1,6 @@
 import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import type { Json } from "../../base/json.ts";
-import type { Context } from "../../gate/context.ts";
-import type { Gate } from "../../gate/gate.ts";
-import { vaultOf } from "../../secrets/vault.ts";
+import type { Gate } from "../../gate/types.ts";
 import { toolCaller } from "../http/api.ts";
 import { parseBody } from "../http/body.ts";
 import { json } from "../http/reply.ts";
@@ -17,27 +15,26 @@ import type { Status, Waiting } from "./wire.ts";
 type View = (asked: RouteRequest, query: URLSearchParams) => Json | Refusal | Promise<Json | Refusal>;
 
 // A store that is down shows in the views that need it; the guard can still be read.
-function statusOf({ guard: { name, digest, profile } }: Context, waiting: readonly Waiting[] | Refusal): Status {
+function statusOf({ guard: { name, digest, profile } }: Gate, waiting: readonly Waiting[] | Refusal): Status {
   return { name, digest, profile: profile.name, waiting: isRefusal(waiting) ? 0 : waiting.length };
 }
 
-async function unlock(context: Context, body: string): Promise<Json | Refusal> {
+async function unlock(gate: Gate, body: string): Promise<Json | Refusal> {
   const given = parseBody(body);
   if (!given.ok) return given;
   const { password } = given.value;
   if (typeof password !== "string")
     return invalid("request.malformed", "the password is missing", 'send {"password": "…"}');
-  const refusal = await vaultOf(context).unlock(password);
-  if (refusal === undefined) context.log("info", "the vault is unlocked");
-  else context.log("warning", "the vault was not unlocked", { code: refusal.error.code });
+  const refusal = await gate.vault.unlock(password);
+  if (refusal === undefined) gate.log("info", "the vault is unlocked");
+  else gate.log("warning", "the vault was not unlocked", { code: refusal.error.code });
   return refusal ?? { status: "ok" };
 }
 
 /** The page, and what it asks for. Only the operator's token opens the second, and all of it passes the redactor. */
 export function consoleRoutes(gate: Gate, stop: AbortSignal): Route[] {
-  const { context } = gate;
-  const { state } = context;
-  const activity = new Activity(context);
+  const { state } = gate;
+  const activity = new Activity(gate);
   const waiting = waitingIn(state);
   const callTool = toolCaller(gate, stop);
   const route = (method: Route["method"], path: string, view: View): Route => ({
@@ -46,21 +43,19 @@ export function consoleRoutes(gate: Gate, stop: AbortSignal): Route[] {
     access: "operator",
     async answer(asked) {
       const value = await view(asked, new URLSearchParams(asked.query));
-      return isRefusal(value) ? value : json(context.redactor.json(value));
+      return isRefusal(value) ? value : json(gate.redactor.json(value));
     },
   });
   return [
     ...assetRoutes(),
-    route("GET", "status", async () => statusOf(context, await waiting())),
-    route("GET", "access", () => accessOf(context)),
-    route("GET", "sets/{name}", ({ parameter }, query) =>
-      findMembers(context.guard, parameter, query.get("find") ?? ""),
-    ),
+    route("GET", "status", async () => statusOf(gate, await waiting())),
+    route("GET", "access", () => accessOf(gate)),
+    route("GET", "sets/{name}", ({ parameter }, query) => findMembers(gate.guard, parameter, query.get("find") ?? "")),
     route("GET", "activity", (_, query) => activity.calls(query)),
     route("GET", "chart", (_, query) => activity.chart(Number(query.get("minutes")))),
     route("GET", "chain", (_, query) => activity.chain(query.has("again"))),
-    route("POST", "dry-run/{tool}", (asked) => planOf(context, asked)),
-    route("POST", "send/{tool}", (asked) => sendPlanned(context, callTool, asked)),
+    route("POST", "dry-run/{tool}", (asked) => planOf(gate, asked)),
+    route("POST", "send/{tool}", (asked) => sendPlanned(gate, callTool, asked)),
     route("GET", "approvals", waiting),
     route("POST", "approvals/{id}", ({ parameter, body }) =>
       answerWith(body, "approve", (yes) => state.approvals.answer(parameter, yes)),
@@ -68,6 +63,6 @@ export function consoleRoutes(gate: Gate, stop: AbortSignal): Route[] {
     route("POST", "runs/{id}", ({ parameter, body }) =>
       answerWith(body, "happened", (yes) => state.runs.resolve(parameter, yes)),
     ),
-    { ...route("POST", "unlock", ({ body }) => unlock(context, body)), whileLocked: true },
+    { ...route("POST", "unlock", ({ body }) => unlock(gate, body)), whileLocked: true },
   ];
 }

@@ -1,19 +1,19 @@
 import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { place } from "../../base/problem.ts";
+import { dryRun } from "../../decide/dry-run.ts";
 import { type Consent, exactText } from "../../gate/consent.ts";
-import type { Context } from "../../gate/context.ts";
-import { dryRun } from "../../gate/dry-run.ts";
+import type { Gate } from "../../gate/types.ts";
 import type { CallTool } from "../http/api.ts";
 import { parseBody } from "../http/body.ts";
 import type { RouteRequest } from "../http/route.ts";
 import { ruleAt } from "./cite.ts";
-import type { Plan, Sent } from "./wire.ts";
+import type { Plan, RequestView } from "./wire.ts";
 
-export function planOf({ guard, redactor }: Context, { parameter: tool, body }: RouteRequest): Plan | Refusal {
+export function planOf({ guard, redactor }: Gate, { parameter: tool, body, principal }: RouteRequest): Plan | Refusal {
   const args = parseBody(body);
   if (!args.ok) return args;
   const { digest } = guard;
-  const planned = dryRun(guard, tool, args.value);
+  const planned = dryRun(guard, { principal, surface: "console" }, { tool, args: args.value });
   if (planned.ok) return { digest, allowed: true, request: exactText(redactor.json(planned.request)) };
   return {
     digest,
@@ -24,22 +24,22 @@ export function planOf({ guard, redactor }: Context, { parameter: tool, body }: 
 }
 
 /** The operator has just read this very request, and alone gets its result. Any other question must still be asked. */
-function alreadyGiven({ options }: Context, tool: string, request: string | undefined): Consent {
+function alreadyGiven({ operator }: Gate, tool: string, request: string | undefined): Consent {
   return {
     async ask(question) {
       const seen = question.tool === tool && (question.about === "result" || exactText(question.shown) === request);
-      return seen ? { approved: true, by: "console" } : options.consent?.ask(question);
+      return seen ? { approved: true, by: "console" } : operator?.ask(question);
     },
   };
 }
 
 /** Sends only under the guard that made the dry run, so that what goes is what was shown. */
-export async function sendPlanned(context: Context, callTool: CallTool, asked: RouteRequest): Promise<Sent | Refusal> {
-  if (new URLSearchParams(asked.query).get("digest") !== context.guard.digest)
+export async function sendPlanned(gate: Gate, callTool: CallTool, asked: RouteRequest): Promise<RequestView | Refusal> {
+  if (new URLSearchParams(asked.query).get("digest") !== gate.guard.digest)
     return invalid("guard.conflict", "the guard has changed since the dry run", "make the dry run again");
-  const plan = planOf(context, asked);
+  const plan = planOf(gate, asked);
   if (isRefusal(plan)) return plan;
-  const consent = alreadyGiven(context, asked.parameter, plan.allowed ? plan.request : undefined);
+  const consent = alreadyGiven(gate, asked.parameter, plan.allowed ? plan.request : undefined);
   const result = await callTool(asked, { surface: "console", consent });
   const shown = result.ok ? { coverage: result.coverage, result: result.result } : { error: result.error };
   return { done: result.ok, text: exactText(shown) };

@@ -1,10 +1,10 @@
 // What the console's routes give its page. Requests and results travel as finished text, so that the page cannot round
 // a number or lose a character of what the operator must judge.
 
-export type Trait = "reads" | "changes" | "destroys";
-export type Verdict = "allowed" | "refused" | "failed";
+export type TraitView = "reads" | "changes" | "destroys";
+export type CallVerdict = "allowed" | "refused" | "failed";
 
-export type Failure = {
+export type FailureView = {
   readonly class: string;
   readonly code: string;
   readonly message: string;
@@ -22,9 +22,9 @@ export type Status = {
 /** A statement of the guardfile: in plain words, and as it is written. */
 export type Cited = { readonly words: string; readonly at: string; readonly source?: string };
 
-export type Target = { readonly kind: string; readonly name: string };
+export type TargetView = { readonly kind: string; readonly name: string };
 
-export type Input = {
+export type InputView = {
   readonly name: string;
   readonly type: "text" | "choice" | "lines" | "json";
   readonly label: string;
@@ -33,19 +33,19 @@ export type Input = {
   readonly choices: readonly string[];
 };
 
-export type Sandbox = { readonly state: string; readonly words: string; readonly fix?: string };
+export type SandboxView = { readonly state: string; readonly words: string; readonly fix?: string };
 
 export type ToolCard = {
   readonly name: string;
   readonly description: string;
-  readonly trait: Trait;
+  readonly trait: TraitView;
   readonly wrap: string;
-  readonly targets: readonly Target[];
+  readonly targets: readonly TargetView[];
   /** The grant, then each rule. */
   readonly rules: readonly Cited[];
   readonly notes: readonly string[];
-  readonly sandbox?: Sandbox;
-  readonly inputs: readonly Input[];
+  readonly sandbox?: SandboxView;
+  readonly inputs: readonly InputView[];
 };
 
 export type SetCard = { readonly name: string; readonly description: string; readonly count: number };
@@ -62,12 +62,12 @@ export type Access = {
 
 export type Members = { readonly matches: number; readonly exact: boolean; readonly members: readonly string[] };
 
-export type Call = {
+export type CallRow = {
   readonly id: string;
   readonly time: string;
   readonly tool: string;
   readonly principal: string;
-  readonly verdict: Verdict;
+  readonly verdict: CallVerdict;
   /** The failure's code, or else the target. */
   readonly gist: string;
   readonly rule?: Cited;
@@ -75,18 +75,18 @@ export type Call = {
 };
 
 /** `older` is the cursor of the next page. */
-export type Calls = { readonly calls: readonly Call[]; readonly older?: string };
+export type Calls = { readonly calls: readonly CallRow[]; readonly older?: string };
 
-export type Bar = { readonly start: number } & Readonly<Record<Verdict, number>>;
+export type Bar = { readonly start: number } & Readonly<Record<CallVerdict, number>>;
 
 export type Chain = { readonly verifies: boolean; readonly words: string; readonly time: string };
 
 export type Plan = { readonly digest: string } & (
   | { readonly allowed: true; readonly request: string }
-  | { readonly allowed: false; readonly error: Failure; readonly rule?: Cited }
+  | { readonly allowed: false; readonly error: FailureView; readonly rule?: Cited }
 );
 
-export type Sent = { readonly done: boolean; readonly text: string };
+export type RequestView = { readonly done: boolean; readonly text: string };
 
 export type Waiting = {
   readonly id: string;

@@ -1,10 +1,10 @@
-import type { Caller } from "../../gate/caller.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { CallContext } from "../../gate/call.ts";
+import type { Gate } from "../../gate/types.ts";
 import { envelope, type Result } from "../../model/outcome.ts";
 import { parseBody } from "./body.ts";
 import type { Route, RouteRequest } from "./route.ts";
 
-export type CallTool = (asked: RouteRequest, how: Pick<Caller, "surface" | "consent">) => Promise<Result>;
+export type CallTool = (asked: RouteRequest, how: Pick<CallContext, "surface" | "consent">) => Promise<Result>;
 
 /** Calls the tool that a request's path names, with its body. The call ends with the connection, or at `stop`. */
 export function toolCaller(gate: Gate, stop: AbortSignal): CallTool {
@@ -22,7 +22,7 @@ export function toolCaller(gate: Gate, stop: AbortSignal): CallTool {
     if (idempotencyKey === undefined) response.on("close", () => open.has(call) && call.abort());
     if (stop.aborted || request.socket.destroyed) call.abort();
     const caller = { surface, principal, signal: call.signal, idempotencyKey, consent };
-    const result = await gate.call(caller, tool, args.value);
+    const result = await gate.call(caller, { tool, args: args.value });
     open.delete(call);
     return result;
   };

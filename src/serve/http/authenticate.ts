@@ -1,7 +1,7 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { denied, isRefusal, type Refusal } from "../../base/failure.ts";
-import { LOCAL, type Principal } from "../../decide/caller.ts";
+import { LOCAL, type Principal } from "../../model/caller.ts";
 import type { Keys } from "../../state/keys.ts";
 import type { Incoming } from "../../system/listener.ts";
 import { checkLoopback } from "./host-check.ts";

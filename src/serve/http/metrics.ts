@@ -1,5 +1,5 @@
-import { maySee, type Principal } from "../../decide/caller.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { Gate } from "../../gate/types.ts";
+import { maySee, type Principal } from "../../model/caller.ts";
 import { VERSION } from "../../system/package.ts";
 import type { Route } from "./route.ts";
 
@@ -53,14 +53,15 @@ export function measured(inner: Gate): { readonly gate: Gate; readonly route: Ro
   const table: Table = new Map();
   let inFlight = 0;
 
-  const call: Gate["call"] = async (caller, tool, args, isInner) => {
+  const call: Gate["call"] = async (caller, asked) => {
+    const { tool } = asked;
     const began = performance.now();
     inFlight++;
-    const result = await inner.call(caller, tool, args, isInner);
+    const result = await inner.call(caller, asked);
     inFlight--;
     const seconds = (performance.now() - began) / 1000;
     const outcome = result.ok ? "ok" : result.pending === undefined ? result.error.class : "pending";
-    const series = seriesOf(table, inner.context.guard.tools.has(tool) ? tool : OTHER, outcome);
+    const series = seriesOf(table, inner.guard.tools.has(tool) ? tool : OTHER, outcome);
     series.seconds += seconds;
     add(series, SECONDS.findLastIndex((bound) => bound < seconds) + 1, 1);
     return result;
@@ -70,7 +71,7 @@ export function measured(inner: Gate): { readonly gate: Gate; readonly route: Ro
     const seen = seenBy(table, principal);
     const totals = seen.map(([labels, { buckets }]) => `{${labels}} ${sum(buckets)}`);
     const { user, system } = process.cpuUsage();
-    const about = `{version="${VERSION}",guard="${inner.context.guard.digest}"} 1`;
+    const about = `{version="${VERSION}",guard="${inner.guard.digest}"} 1`;
     const families = [
       family("remit_info", "gauge", "The version, and the digest of the guard in force.", [about]),
       family("remit_calls_total", "counter", "Calls that have ended.", totals),
@@ -84,5 +85,8 @@ export function measured(inner: Gate): { readonly gate: Gate; readonly route: Ro
     return { ok: true, body: families.join(""), headers };
   };
 
-  return { gate: { ...inner, call }, route: { method: "GET", path: "/metrics", access: "report", answer } };
+  return {
+    gate: Object.assign(Object.create(inner), { call }),
+    route: { method: "GET", path: "/metrics", access: "report", answer },
+  };
 }

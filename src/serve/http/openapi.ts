@@ -1,7 +1,8 @@
 import { EXIT_CODES } from "../../base/failure.ts";
 import { entries, isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
-import type { Gate } from "../../gate/gate.ts";
-import type { ListedTool } from "../../gate/listing.ts";
+import type { ListedTool } from "../../decide/listing.ts";
+import type { Gate } from "../../gate/types.ts";
+import { isMcpTool } from "../../kinds/mcp/policy/index.ts";
 import { VERSION } from "../../system/package.ts";
 import { json } from "./reply.ts";
 import type { Route } from "./route.ts";
@@ -9,10 +10,10 @@ import type { Route } from "./route.ts";
 const TEXT = { type: "string" };
 const ref = (path: string): JsonObject => ({ $ref: `#/components/${path}` });
 const content = (schema: JsonObject): JsonObject => ({ "application/json": { schema } });
-const record = (properties: JsonObject): JsonObject => ({
+const record = (required: JsonObject, optional: JsonObject = {}): JsonObject => ({
   type: "object",
-  required: Object.keys(properties),
-  properties,
+  required: Object.keys(required),
+  properties: { ...required, ...optional },
 });
 
 const SCHEMAS = {
@@ -22,13 +23,16 @@ const SCHEMAS = {
   }),
   UpstreamResult: { type: "object", description: "An upstream MCP tool's result, in its own shape." },
   Failure: record({
-    error: record({
-      class: { enum: Object.keys(EXIT_CODES) },
-      code: { ...TEXT, description: "Stable, and dotted." },
-      message: TEXT,
-      hint: TEXT,
-      details: { type: "object" },
-    }),
+    error: record(
+      {
+        class: { enum: Object.keys(EXIT_CODES) },
+        code: { ...TEXT, description: "Stable, and dotted." },
+        message: TEXT,
+        hint: TEXT,
+        details: { type: "object" },
+      },
+      { sent: { enum: ["no", "yes", "unknown"], description: "Whether the request left remit. Absent means no." } },
+    ),
   }),
 };
 
@@ -71,7 +75,7 @@ function toolOperation({ name, description }: ListedTool, relayed: boolean): Jso
   };
 }
 
-function document({ context: { guard } }: Gate, tools: readonly ListedTool[], routes: readonly Route[]): JsonObject {
+function document({ guard }: Gate, tools: readonly ListedTool[], routes: readonly Route[]): JsonObject {
   const paths: Record<string, JsonObject> = {};
   const failures = Object.fromEntries(Object.keys(FAILURES).map((status) => [status, ref(`responses/${status}`)]));
   const add = (path: string, method: string, operation: JsonObject): void => {
@@ -79,7 +83,7 @@ function document({ context: { guard } }: Gate, tools: readonly ListedTool[], ro
     paths[path] = { ...paths[path], [method.toLowerCase()]: { ...operation, responses } };
   };
   for (const tool of tools)
-    add(`/api/${tool.name}`, "POST", toolOperation(tool, guard.tools.get(tool.name)?.effect.kind === "upstream"));
+    add(`/api/${tool.name}`, "POST", toolOperation(tool, isMcpTool(guard.tools.get(tool.name))));
   for (const { path, method, operation } of routes) if (operation !== undefined) add(path, method, operation);
 
   const inputs = tools.map(({ name, inputSchema }) => [
@@ -110,6 +114,6 @@ export function openApiRoute(gate: Gate, routes: readonly Route[]): Route {
     method: "GET",
     path: "/openapi.json",
     access: "key",
-    answer: async ({ principal }) => json(document(gate, await gate.list(principal), routes)),
+    answer: async ({ principal }) => json(document(gate, await gate.list({ principal, surface: "api" }), routes)),
   };
 }

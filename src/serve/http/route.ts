@@ -2,7 +2,7 @@ import { invalid, type Refusal } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { listed, quoted } from "../../base/text.ts";
 import { decode } from "../../base/url.ts";
-import type { Principal } from "../../decide/caller.ts";
+import type { Principal } from "../../model/caller.ts";
 import type { Incoming, Outgoing } from "../../system/listener.ts";
 
 /**
@@ -11,7 +11,7 @@ import type { Incoming, Outgoing } from "../../system/listener.ts";
  */
 export type RouteAccess = "open" | "key" | "page" | "report" | "operator";
 
-/** A request that has passed every check of the door. */
+/** A request that has passed the checks of its host, origin and key. */
 export type RouteRequest = {
   readonly request: Incoming;
   readonly response: Outgoing;

@@ -2,7 +2,7 @@ import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
 import { quoted } from "../../base/text.ts";
 import type { Runs } from "../../gate/background/runs.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { Gate } from "../../gate/types.ts";
 import { deserialize } from "../../model/outcome.ts";
 import { noStateKey, outcomeUnknown } from "../../state/blocked.ts";
 import { attemptsOf, type RunRow } from "../../state/runs/run.ts";
@@ -42,16 +42,16 @@ const when = (time: number | undefined): string | undefined => (time ? new Date(
 type FoundRun = RunRow & { readonly step?: string };
 
 /** Another principal's run looks like none at all. */
-async function find({ context }: Gate, id: string, { principal }: RouteRequest): Promise<FoundRun | Refusal> {
-  const row = /^[\w-]{1,64}$/.test(id) ? await context.state.runs.get(id) : undefined;
+async function find({ state }: Gate, id: string, { principal }: RouteRequest): Promise<FoundRun | Refusal> {
+  const row = /^[\w-]{1,64}$/.test(id) ? await state.runs.get(id) : undefined;
   if (isRefusal(row) || row?.principal === principal.name) return row;
   return invalid("run.not-found", `this key has no run ${quoted(id)}`, "a run is kept for a day after it ends");
 }
 
-async function endOf({ context }: Gate, { id, status, sealed, step }: FoundRun): Promise<JsonObject> {
+async function endOf({ state }: Gate, { id, status, sealed, step }: FoundRun): Promise<JsonObject> {
   if (step !== undefined) return { error: outcomeUnknown(step).error };
   if (status !== "succeeded" && status !== "failed") return {};
-  const seal = await context.state.seal();
+  const seal = await state.seal();
   const kept = isRefusal(seal)
     ? seal
     : (deserialize(seal.decrypt(`result ${id}`, sealed ?? "")) ?? noStateKey("different"));

@@ -1,7 +1,6 @@
-import { blocked, bug, isRefusal, type Refusal, shuttingDown } from "../../base/failure.ts";
-import type { Context } from "../../gate/context.ts";
+import { blocked, isRefusal, logBug, type Refusal, shuttingDown } from "../../base/failure.ts";
+import type { Gate } from "../../gate/types.ts";
 import { envelope } from "../../model/outcome.ts";
-import { vaultOf } from "../../secrets/vault.ts";
 import { vaultLocked } from "../../state/vault/refusals.ts";
 import { type Certificate, type Incoming, type Listener, listen, type Outgoing } from "../../system/listener.ts";
 import { authenticator, type Credentials } from "./authenticate.ts";
@@ -23,12 +22,12 @@ type Dispatch = (request: Incoming, response: Outgoing) => Promise<RouteResponse
 
 export type Server = Listener & { readonly url: string };
 
-/** The one path of a request: door, route, key, lock, body, answer. No body is kept for a caller who has no key. */
-function dispatcher(context: Context, site: Site, routes: readonly Route[]): Dispatch {
-  const vault = vaultOf(context);
+/** The one path of a request: host, route, key, lock, body, answer. No body is kept for a caller who has no key. */
+function dispatcher(gate: Gate, site: Site, routes: readonly Route[]): Dispatch {
+  const vault = gate.vault;
   const names = new Set(site.names);
   const find = router(routes);
-  const authenticate = authenticator(context.state.keys, site.credentials);
+  const authenticate = authenticator(gate.state.keys, site.credentials);
   return async (request, response) => {
     const foreign = checkHostAndOrigin(request, names);
     if (foreign !== undefined) return foreign;
@@ -64,8 +63,8 @@ function cannotListen({ host, port }: Site, fault: string): Refusal {
   return blocked("listen.failed", `cannot listen on ${hostInUrl(host)}:${port} (${fault})`, hint, { fault });
 }
 
-export async function startServer(context: Context, site: Site, routes: readonly Route[]): Promise<Server | Refusal> {
-  const dispatch = dispatcher(context, site, routes);
+export async function startServer(gate: Gate, site: Site, routes: readonly Route[]): Promise<Server | Refusal> {
+  const dispatch = dispatcher(gate, site, routes);
   let draining = false;
   const listener = await listen(
     { host: site.host, port: site.port },
@@ -75,8 +74,7 @@ export async function startServer(context: Context, site: Site, routes: readonly
           const answer = draining ? refuseWhileDraining(response) : await dispatch(request, response);
           if (answer !== undefined) send(response, answer);
         } catch (error) {
-          context.log("error", error instanceof Error ? (error.stack ?? error.message) : String(error));
-          send(response, bug());
+          send(response, logBug(gate.log, error));
         }
       },
       garbled(why) {

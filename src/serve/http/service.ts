@@ -1,10 +1,8 @@
 import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
-import { maySee } from "../../decide/caller.ts";
 import { openRuns } from "../../gate/background/runs.ts";
-import type { Context } from "../../gate/context.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { Gate } from "../../gate/types.ts";
+import { maySee } from "../../model/caller.ts";
 import { describeGuard } from "../../review/describe.ts";
-import { vaultOf } from "../../secrets/vault.ts";
 import { consoleRoutes } from "../console/routes.ts";
 import { type McpOverHttp, mcpOverHttp } from "../mcp/http.ts";
 import { apiRoute } from "./api.ts";
@@ -25,20 +23,20 @@ function mcpRoutes(mcp: McpOverHttp): Route[] {
   return (["POST", "GET", "DELETE"] as const).map((method) => ({ method, path: "/mcp", access: "key", answer }));
 }
 
-function healthRoute(context: Context): Route {
+function healthRoute(gate: Gate): Route {
   return {
     method: "GET",
     path: "/healthz",
     access: "open",
     whileLocked: true,
     operation: { summary: "Whether remit answers", security: [], responses: { 200: { description: "ok or locked" } } },
-    answer: () => json({ status: vaultOf(context).locked ? "locked" : "ok" }),
+    answer: () => json({ status: gate.vault.locked ? "locked" : "ok" }),
   };
 }
 
-function describeRoute(context: Context): Route {
+function describeRoute(gate: Gate): Route {
   const answer: Route["answer"] = ({ principal }) => {
-    const whole = context.redactor.json(describeGuard(context.guard));
+    const whole = gate.redactor.json(describeGuard(gate.guard));
     if (principal.tools === undefined) return json(whole);
     const { name, digest, profile, tools } = whole;
     return json({ name, digest, profile, tools: tools.filter((tool) => maySee(principal, tool.name)) });
@@ -46,7 +44,7 @@ function describeRoute(context: Context): Route {
   return { method: "GET", path: "/admin/describe", access: "report", answer };
 }
 
-async function checkExposure({ state }: Context, { host, credentials }: Site): Promise<Refusal | undefined> {
+async function checkExposure({ state }: Gate, { host, credentials }: Site): Promise<Refusal | undefined> {
   if (isLoopback(host)) return undefined;
   const needed = await needsKey(state.keys, credentials);
   if (needed === true) return undefined;
@@ -57,8 +55,7 @@ async function checkExposure({ state }: Context, { host, credentials }: Site): P
 
 /** Serves the gate over HTTP. `stop` cancels whatever is still in flight. */
 export async function startService(plain: Gate, site: Site, stop: AbortSignal): Promise<Server | Refusal> {
-  const { context } = plain;
-  const exposed = await checkExposure(context, site);
+  const exposed = await checkExposure(plain, site);
   if (exposed !== undefined) return exposed;
   const { gate, route: metrics } = measured(plain);
   const mcp = mcpOverHttp(gate, stop);
@@ -66,18 +63,18 @@ export async function startService(plain: Gate, site: Site, stop: AbortSignal): 
   let listens = (): void => {};
   const ready = new Promise<void>((resolve) => {
     listens = resolve;
-  }).then(() => vaultOf(context).ready());
+  }).then(() => gate.vault.ready());
   const runs = openRuns(gate, stop, ready);
   const routes = [
     ...mcpRoutes(mcp),
     apiRoute(gate, stop),
     ...runRoutes(gate, runs),
-    healthRoute(context),
-    describeRoute(context),
+    healthRoute(gate),
+    describeRoute(gate),
     metrics,
     ...consoleRoutes(gate, stop),
   ];
-  const server = await startServer(context, site, [...routes, openApiRoute(gate, routes)]);
+  const server = await startServer(gate, site, [...routes, openApiRoute(gate, routes)]);
   if (!server.ok) return server;
   listens();
   const drain = async (): Promise<void> => {

@@ -1,12 +1,11 @@
 import { isObject, type Json, type JsonObject, own } from "../../base/json.ts";
-import type { Caller } from "../../gate/caller.ts";
+import type { CallContext, Relay } from "../../gate/call.ts";
 import { type Answer, type Consent, type PendingQuestion, questionText } from "../../gate/consent.ts";
-import type { Relay } from "../../kinds/mcp/effect/relay.ts";
 import { isId, LOG_LEVELS, META, missingCapability } from "../../kinds/mcp/protocol.ts";
 import type { Exchange } from "./exchange.ts";
 import { notification } from "./rpc.ts";
 
-/** A call's line to its client. */
+/** How a call reaches its client while it runs. */
 export type ClientChannel = {
   /** The request that the call will be the reply to. */
   readonly exchange: Exchange;
@@ -25,26 +24,36 @@ function elicitation(question: PendingQuestion): JsonObject {
   const { notice } = question;
   const waive = { type: "boolean", title: "Stop asking on this connection", description: notice, default: false };
   const message = notice === undefined ? questionText(question) : `${questionText(question)}\n\n${notice}`;
-  const requestedSchema = { type: "object", properties: notice === undefined ? {} : { waive } };
+  // Some clients accept a form that has no field without showing it to anyone.
+  const approve = { type: "boolean", title: "Approve", description: "Yes lets it through; no refuses it." };
+  const requestedSchema = {
+    type: "object",
+    properties: { approve, ...(notice !== undefined && { waive }) },
+    required: ["approve"],
+  };
   return { approval: { ...FORM, params: { message, requestedSchema } } };
 }
 
 function answerIn(responses: Json | undefined): Answer | undefined {
   const response = own(responses, "approval");
   if (!isObject(response)) return undefined;
-  return { approved: response.action === "accept", by: "elicitation", waive: own(response.content, "waive") === true };
+  const approved = response.action === "accept" ? own(response.content, "approve") : false;
+  // A form that was accepted without its field was not filled in by a person.
+  if (typeof approved !== "boolean") return undefined;
+  return { approved, by: "elicitation", waive: own(response.content, "waive") === true };
 }
 
-function consentOf(talk: ClientChannel, ticketed: boolean): Consent {
-  const { modern, params, connection } = talk.exchange;
+function consentOf(channel: ClientChannel, ticketed: boolean): Consent {
+  const { modern, params } = channel.exchange;
   const retry = {
+    answered: own(params.inputResponses, "approval") !== undefined,
     ticket: ticketed ? String(params.requestState) : undefined,
     answer: answerIn(params.inputResponses),
     pending: (question: PendingQuestion, ticket: string) => inputRequired(elicitation(question), ticket),
   };
   return {
-    ask: async (question) => answerIn(await talk.ask(elicitation(question))),
-    waived: connection.waived,
+    ask: async (question) => answerIn(await channel.ask(elicitation(question))),
+
     retry: modern ? retry : undefined,
   };
 }
@@ -57,12 +66,12 @@ function capabilitiesOf({ modern, params, connection, principal, send }: Exchang
   return principal.attended ? declared : { ...declared, elicitation: undefined };
 }
 
-function tell(talk: ClientChannel, method: string, params: JsonObject): void {
-  if (talk.open) talk.exchange.send?.(notification(method, params), true);
+function tell(channel: ClientChannel, method: string, params: JsonObject): void {
+  if (channel.open) channel.exchange.send?.(notification(method, params), true);
 }
 
-function relayOf(talk: ClientChannel, capabilities: JsonObject, ticketed: boolean): Relay {
-  const { modern, params, connection } = talk.exchange;
+function relayOf(channel: ClientChannel, capabilities: JsonObject, ticketed: boolean): Relay {
+  const { modern, params, connection } = channel.exchange;
   const logLevel = modern ? own(params._meta, META.logLevel) : connection.logLevel;
   const least = LOG_LEVELS.indexOf(logLevel ?? null);
   // A ticket and its answer are remit's own, and no upstream's business.
@@ -73,27 +82,28 @@ function relayOf(talk: ClientChannel, capabilities: JsonObject, ticketed: boolea
     logLevel: least < 0 ? undefined : logLevel,
     log(message) {
       if (least >= 0 && LOG_LEVELS.indexOf(message.level ?? null) >= least)
-        tell(talk, "notifications/message", message);
+        tell(channel, "notifications/message", message);
     },
-    ask: (requests) => talk.ask(requests),
+    ask: (requests) => channel.ask(requests),
     round: modern ? (round as Relay["round"]) : undefined,
   };
 }
 
 /** `ticketed` says that the request brings the answer to a `confirm`. */
-export function callerOf(talk: ClientChannel, ticketed: boolean): Caller {
-  const { principal, controller, params } = talk.exchange;
-  const capabilities = capabilitiesOf(talk.exchange);
-  const progress: Caller["progress"] = (made) => {
-    const progressToken = own(talk.exchange.params._meta, "progressToken");
-    if (isId(progressToken)) tell(talk, "notifications/progress", { ...made, progressToken });
+export function callerOf(channel: ClientChannel, ticketed: boolean): CallContext {
+  const { principal, controller, params, connection } = channel.exchange;
+  const capabilities = capabilitiesOf(channel.exchange);
+  const progress: CallContext["progress"] = (made) => {
+    const progressToken = own(channel.exchange.params._meta, "progressToken");
+    if (isId(progressToken)) tell(channel, "notifications/progress", { ...made, progressToken });
   };
   return {
     surface: "mcp",
     principal,
+    session: connection.session,
     signal: controller.signal,
     progress: isId(own(params._meta, "progressToken")) ? progress : undefined,
-    consent: missingCapability(capabilities, FORM) === undefined ? consentOf(talk, ticketed) : undefined,
-    relay: relayOf(talk, capabilities, ticketed),
+    consent: missingCapability(capabilities, FORM) === undefined ? consentOf(channel, ticketed) : undefined,
+    relay: relayOf(channel, capabilities, ticketed),
   };
 }

@@ -1,9 +1,10 @@
 import { isList, isObject, type Json, type JsonObject, stringifyJson } from "../../base/json.ts";
-import type { Gate } from "../../gate/gate.ts";
-import { type NewsListener, newsListeners } from "../../kinds/mcp/effect/news.ts";
+import type { CallContext } from "../../gate/call.ts";
+import type { Gate } from "../../gate/types.ts";
 import { META, RPC } from "../../kinds/mcp/protocol.ts";
+import type { Result } from "../../model/outcome.ts";
 import { noResource, passOn, upstreamFor } from "./content.ts";
-import { complete, type Exchange } from "./exchange.ts";
+import { complete, type Exchange, type Subscriptions } from "./exchange.ts";
 import { type MethodResult, notification, rpcError } from "./rpc.ts";
 
 const MAX_SUBSCRIBED = 256;
@@ -15,48 +16,60 @@ const LIST_CHANGES = {
   promptsListChanged: "notifications/prompts/list_changed",
 };
 
+/** Subscribes through the gate. Gives nothing if no upstream has resources for this caller. */
+async function subscribeUpstream(
+  gate: Gate,
+  caller: CallContext,
+  uri: string,
+  among: Subscriptions,
+): Promise<Result | undefined> {
+  const tool = upstreamFor(gate, caller.principal, "resources/subscribe", { uri });
+  const result = tool && (await gate.call(caller, { tool: tool.name, args: { uri }, via: "inner" }));
+  if (tool && result?.ok) among.set(uri, { upstream: tool.effect.upstream.key, principal: caller.principal });
+  else among.delete(uri);
+  return result;
+}
+
 /** Tells of changed lists, and of changes to the resources in `subscribed`, until the function it returns is called. */
 export function watchChanges(
   gate: Gate,
-  subscribed: ReadonlyMap<string, string>,
+  subscribed: Subscriptions,
   tell: (method: string, params?: JsonObject) => void,
 ): () => void {
-  let { digest } = gate.context.guard;
-  const unwatch = gate.watch(() => {
-    const reloaded = digest !== gate.context.guard.digest;
-    digest = gate.context.guard.digest;
-    for (const method of reloaded ? Object.values(LIST_CHANGES) : [LIST_CHANGES.toolsListChanged]) tell(method);
+  return gate.watch((change) => {
+    if (change.of === "upstream") {
+      const {
+        upstream,
+        method,
+        params: { uri },
+      } = change;
+      if (Object.values(LIST_CHANGES).includes(method)) tell(method);
+      else if (method === UPDATED && typeof uri === "string" && subscribed.get(uri)?.upstream === upstream)
+        tell(method, { uri });
+      return;
+    }
+    for (const method of change.of === "guard" ? Object.values(LIST_CHANGES) : [LIST_CHANGES.toolsListChanged])
+      tell(method);
+    // A reload ends every upstream, so each subscription is decided and made again under the new guard.
+    if (change.of === "guard")
+      for (const [uri, { principal }] of subscribed)
+        void subscribeUpstream(gate, { surface: "mcp", principal }, uri, subscribed);
   });
-  const hear: NewsListener = (upstream, method, { uri }) => {
-    if (Object.values(LIST_CHANGES).includes(method)) tell(method);
-    else if (method === UPDATED && typeof uri === "string" && subscribed.get(uri) === upstream) tell(method, { uri });
-  };
-  const listeners = newsListeners(gate.context).add(hear);
-  return () => {
-    unwatch();
-    listeners.delete(hear);
-  };
 }
 
-async function watchResource(
-  exchange: Exchange,
-  uri: Json | undefined,
-  among: Map<string, string>,
-): Promise<MethodResult> {
+async function watchResource(exchange: Exchange, uri: Json | undefined, among: Subscriptions): Promise<MethodResult> {
   const { server, principal, controller } = exchange;
   if (typeof uri !== "string") return rpcError(RPC.params, "a resource's uri must be a string");
   if (among.size >= MAX_SUBSCRIBED)
     return rpcError(RPC.params, `a client may watch ${MAX_SUBSCRIBED} resources at most`);
-  if (server.gate.context.guard.resources.some((resource) => resource.uri === uri)) return "{}";
-  const tool = upstreamFor(exchange, "resources/subscribe", { uri });
-  if (tool === undefined) return noResource(exchange, uri);
-  const result = await server.gate.call(
+  if (server.gate.guard.resources.some((resource) => resource.uri === uri)) return "{}";
+  const result = await subscribeUpstream(
+    server.gate,
     { surface: "mcp", principal, signal: controller.signal },
-    tool.name,
-    { uri },
-    true,
+    uri,
+    among,
   );
-  if (result.ok) among.set(uri, tool.effect.upstream.key);
+  if (result === undefined) return noResource(exchange, uri);
   return passOn(exchange, result, noResource(exchange, uri), () => "{}");
 }
 
@@ -75,7 +88,7 @@ export async function listen(exchange: Exchange): Promise<MethodResult> {
   const filter = params.notifications;
   if (!isObject(filter)) return rpcError(RPC.params, "params.notifications must say what to listen for");
   if (send === undefined) return rpcError(RPC.request, "listening needs Accept: text/event-stream", 406);
-  const subscribed = new Map<string, string>();
+  const subscribed: Subscriptions = new Map();
   const uris = isList(filter.resourceSubscriptions) ? filter.resourceSubscriptions : [];
   for (const uri of uris.slice(0, MAX_SUBSCRIBED)) await watchResource(exchange, uri, subscribed);
 

@@ -1,11 +1,13 @@
 import { isList, isObject, type Json, type JsonObject, own, stringifyJson } from "../../base/json.ts";
 import { quoted } from "../../base/text.ts";
-import { covers, offering } from "../../gate/offers.ts";
+import type { Gate } from "../../gate/types.ts";
+import { toolsForMethod } from "../../kinds/mcp/policy/index.ts";
 import { LISTS, RPC } from "../../kinds/mcp/protocol.ts";
-import type { McpEffect, McpMethod } from "../../kinds/mcp/types.ts";
+import type { McpMethod } from "../../kinds/mcp/types.ts";
+import type { Principal } from "../../model/caller.ts";
 import type { Prompt, Resource } from "../../model/guard.ts";
 import type { Result } from "../../model/outcome.ts";
-import type { ToolOf } from "../../model/tool.ts";
+import type { Tool } from "../../model/tool.ts";
 import { cacheable, complete, type Exchange } from "./exchange.ts";
 import { callWithQuestions } from "./questions.ts";
 import { type MethodResult, type RpcError, rpcError } from "./rpc.ts";
@@ -17,22 +19,27 @@ async function list(exchange: Exchange, method: keyof typeof LISTS, local: reado
   const { server, principal, controller } = exchange;
   const { key } = LISTS[method];
   const caller = { surface: "mcp", principal, signal: controller.signal } as const;
-  const tools = offering(server.gate.context.guard, method, principal);
-  const results = await Promise.all(tools.map(({ name }) => server.gate.call(caller, name, {}, true)));
+  const tools = toolsForMethod(server.gate.guard, method, principal);
+  const results = await Promise.all(
+    tools.map(({ name }) => server.gate.call(caller, { tool: name, args: {}, via: "inner" })),
+  );
   // An upstream that is down takes only its own entries with it.
   const theirs = results.map((result) => (result.ok ? own(result.result, key) : undefined)).filter(isList);
   return cacheable(exchange, { [key]: [local, ...theirs].flat() });
 }
 
-/** The upstream whose grant covers `args`, or else any, so that the refusal is decided and recorded. */
+/** The inner tool of the upstream that allows this call. Unless `only`, any will do, so that a refusal is recorded. */
 export function upstreamFor(
-  { server, principal }: Exchange,
+  gate: Gate,
+  principal: Principal,
   method: McpMethod,
   args: JsonObject,
-): ToolOf<McpEffect> | undefined {
-  const { guard } = server.gate.context;
-  const tools = offering(guard, method, principal);
-  return tools.find((tool) => covers(guard, tool, args)) ?? tools[0];
+  only = false,
+): Tool<"mcp"> | undefined {
+  const tools = toolsForMethod(gate.guard, method, principal);
+  const allows = ({ name }: Tool): boolean =>
+    gate.dryRun({ principal, surface: "mcp" }, { tool: name, args, via: "inner" }).ok;
+  return tools.find(allows) ?? (only ? undefined : tools[0]);
 }
 
 /** These methods have no `isError`, so a failure is a JSON-RPC error, with the usual envelope as its data. */
@@ -57,12 +64,16 @@ async function relay(
   args: JsonObject,
   missing: RpcError,
 ): Promise<MethodResult> {
-  const tool = upstreamFor(exchange, method, args);
+  const tool = upstreamFor(exchange.server.gate, exchange.principal, method, args);
   if (tool === undefined) return missing;
-  return passOn(exchange, await callWithQuestions(exchange, tool.name, args, true), missing, (result) =>
-    method === "resources/read"
-      ? cacheable(exchange, result)
-      : complete(exchange, stringifyJson(result), result._meta !== undefined),
+  return passOn(
+    exchange,
+    await callWithQuestions(exchange, { tool: tool.name, args, via: "inner" }),
+    missing,
+    (result) =>
+      method === "resources/read"
+        ? cacheable(exchange, result)
+        : complete(exchange, stringifyJson(result), result._meta !== undefined),
   );
 }
 
@@ -75,7 +86,7 @@ function listedResource({ text: _text, priority, audience, ...about }: Resource)
 }
 
 export function listResources(exchange: Exchange): Promise<MethodResult> {
-  return list(exchange, "resources/list", exchange.server.gate.context.guard.resources.map(listedResource));
+  return list(exchange, "resources/list", exchange.server.gate.guard.resources.map(listedResource));
 }
 
 export function listTemplates(exchange: Exchange): Promise<MethodResult> {
@@ -85,13 +96,13 @@ export function listTemplates(exchange: Exchange): Promise<MethodResult> {
 export function readResource(exchange: Exchange): MethodResult | Promise<MethodResult> {
   const { uri } = exchange.params;
   if (typeof uri !== "string") return rpcError(RPC.params, "params.uri must be a string");
-  const found = exchange.server.gate.context.guard.resources.find((resource) => resource.uri === uri);
+  const found = exchange.server.gate.guard.resources.find((resource) => resource.uri === uri);
   if (found === undefined) return relay(exchange, "resources/read", { uri }, noResource(exchange, uri));
   return cacheable(exchange, { contents: [{ uri, mimeType: found.mimeType, text: found.text }] });
 }
 
 export function listPrompts(exchange: Exchange): Promise<MethodResult> {
-  const local = exchange.server.gate.context.guard.prompts.map(({ text: _text, ...about }) => about);
+  const local = exchange.server.gate.guard.prompts.map(({ text: _text, ...about }) => about);
   return list(exchange, "prompts/list", local);
 }
 
@@ -112,7 +123,7 @@ function fillPrompt(exchange: Exchange, prompt: Prompt, given: Json | undefined)
 export function getPrompt(exchange: Exchange): MethodResult | Promise<MethodResult> {
   const { name, arguments: given } = exchange.params;
   if (typeof name !== "string") return rpcError(RPC.params, "params.name must be a string");
-  const found = exchange.server.gate.context.guard.prompts.find((prompt) => prompt.name === name);
+  const found = exchange.server.gate.guard.prompts.find((prompt) => prompt.name === name);
   if (found !== undefined) return fillPrompt(exchange, found, given);
   const missing = rpcError(RPC.params, `there is no prompt ${quoted(name)}`);
   return relay(exchange, "prompts/get", { name, arguments: given }, missing);
@@ -120,9 +131,8 @@ export function getPrompt(exchange: Exchange): MethodResult | Promise<MethodResu
 
 export function completeArgument(exchange: Exchange): MethodResult | Promise<MethodResult> {
   const { ref, argument, context } = exchange.params;
-  const { guard } = exchange.server.gate.context;
   const args = { ref, argument, context };
-  const granted = offering(guard, "completion/complete", exchange.principal).some((tool) => covers(guard, tool, args));
+  const granted = upstreamFor(exchange.server.gate, exchange.principal, "completion/complete", args, true);
   if (!granted) return complete(exchange, '{"completion":{"values":[]}}');
   return relay(exchange, "completion/complete", args, rpcError(RPC.params, "nothing completes this argument"));
 }

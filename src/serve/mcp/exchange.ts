@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, stringifyJson } from "../../base/json.ts";
-import type { Principal } from "../../decide/caller.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { Gate } from "../../gate/types.ts";
 import { type Id, META } from "../../kinds/mcp/protocol.ts";
+import type { Principal, Session } from "../../model/caller.ts";
 import type { Result } from "../../model/outcome.ts";
 import { VERSION } from "../../system/package.ts";
 
@@ -13,21 +13,23 @@ export type Parked = {
 };
 
 /** What all the clients of one transport share. */
-export type McpServer = {
+export type McpEndpoint = {
   readonly gate: Gate;
   readonly parked: Map<string, Parked>;
   /** Fires when whatever would stay open for good must end. */
   readonly closing: AbortSignal;
 };
 
+/** The resources that a client has subscribed to, by URI, each with the key of its upstream. */
+export type Subscriptions = Map<string, { readonly upstream: string; readonly principal: Principal }>;
+
 /** What lasts from one request of a client to its next. */
 export type ClientConnection = {
   capabilities: JsonObject;
   logLevel: Json;
-  /** The resources that it has subscribed to, each with the key of its upstream. */
-  readonly subscribed: Map<string, string>;
+  readonly subscribed: Subscriptions;
   /** Absent over HTTP without a session, where nothing lasts. */
-  readonly waived?: Set<string>;
+  readonly session?: Session;
   /** Sends a request to a client of the 2025 revisions, and gives its result. */
   request(exchange: Exchange, request: JsonObject): Promise<Json | undefined>;
 };
@@ -37,7 +39,7 @@ export type Send = (text: string, droppable?: boolean) => void;
 
 /** One request, being served. */
 export type Exchange = {
-  readonly server: McpServer;
+  readonly server: McpEndpoint;
   readonly connection: ClientConnection;
   readonly principal: Principal;
   readonly id: Id;
@@ -53,7 +55,7 @@ export type Exchange = {
 /** Adds what the 2026 revision wants of every result. `text` is an object with members, and no `resultType`. */
 export function complete({ modern, server }: Exchange, text: string, hasMeta = false): string {
   if (!modern) return text;
-  const name = JSON.stringify(server.gate.context.guard.name);
+  const name = JSON.stringify(server.gate.guard.name);
   const meta = hasMeta ? "" : `"_meta":{"${META.serverInfo}":{"name":${name},"version":"${VERSION}"}},`;
   return `{"resultType":"complete",${meta}${text.slice(1)}`;
 }

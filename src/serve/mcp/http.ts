@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { isObject, type Json, own, parseJson } from "../../base/json.ts";
-import type { Principal } from "../../decide/caller.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { Gate } from "../../gate/types.ts";
 import { decodeHeader, headerName, isId, LEGACY, META, MODERN, RPC } from "../../kinds/mcp/protocol.ts";
+import type { Principal } from "../../model/caller.ts";
 import type { Incoming, Outgoing } from "../../system/listener.ts";
 import { firstOf, watchChanges } from "./changes.ts";
-import type { McpServer, Send } from "./exchange.ts";
+import type { McpEndpoint, Send } from "./exchange.ts";
 import { frame, notification, type RpcError, rpcError } from "./rpc.ts";
 import { McpSession, NOT_JSON } from "./session.ts";
 import { newSessionId, Sessions } from "./sessions.ts";
@@ -54,9 +54,9 @@ function cancel(started: readonly AbortController[]): void {
 export function mcpOverHttp(gate: Gate, stop: AbortSignal): McpOverHttp {
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
-  const server: McpServer = { gate, parked: new Map(), closing: closing.signal };
+  const server: McpEndpoint = { gate, parked: new Map(), closing: closing.signal };
   const sessions = new Sessions(server);
-  // A busy Set keeps its former members from the young collector, so these lead to no request, and are emptied at the end.
+
   const inFlight = new Set<AbortController[]>();
   const streams = new WeakMap<McpSession, AbortController>();
   stop.addEventListener("abort", () => {
@@ -99,6 +99,7 @@ export function mcpOverHttp(gate: Gate, stop: AbortSignal): McpOverHttp {
     inFlight.add(started);
     const reply = await session.receive(message, principal, streaming ? send : undefined, started);
     inFlight.delete(started);
+    // Empty, so that closing the response afterwards aborts nothing.
     started.length = 0;
     sendReply(response, reply);
   }

@@ -23,7 +23,7 @@ const CAPABILITIES: JsonObject = {
 };
 
 function about({ server }: Exchange): { readonly serverInfo: JsonObject; readonly instructions: string } {
-  const { name, description, icons, instructions } = server.gate.context.guard;
+  const { name, description, icons, instructions } = server.gate.guard;
   return {
     serverInfo: {
       name,
@@ -55,7 +55,7 @@ const setLevel: Method = ({ params: { level = null }, connection }) => {
 };
 
 const listTools: Method = async (exchange) =>
-  cacheable(exchange, { tools: await exchange.server.gate.list(exchange.principal) });
+  cacheable(exchange, { tools: await exchange.server.gate.list({ principal: exchange.principal, surface: "mcp" }) });
 
 const IN_BOTH: [string, Method][] = [
   ["tools/call", callTool],

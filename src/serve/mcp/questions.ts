@@ -1,6 +1,7 @@
 import { blocked, invalid } from "../../base/failure.ts";
 import { canonicalJson, deeperThan, entries, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { MAX_DEPTH } from "../../base/limits.ts";
+import type { Call } from "../../decide/decide.ts";
 import { TICKET } from "../../gate/consent.ts";
 import { ANSWER_MS } from "../../kinds/mcp/protocol.ts";
 import type { Result } from "../../model/outcome.ts";
@@ -16,7 +17,7 @@ const bindingOf = ({ principal, method, params }: Exchange): string =>
  * A call, and the questions that it asks on its way. A client of the 2025 revisions is asked while its request is open.
  * One of 2026 is answered `input_required`; the call is parked, and goes on as the reply to the request that comes back.
  */
-class Conversation implements ClientChannel {
+class AskingCall implements ClientChannel {
   exchange: Exchange;
   readonly #controller: AbortController;
   /** Ends the open request. Absent while the call is parked. */
@@ -92,19 +93,19 @@ class Conversation implements ClientChannel {
 const badRound = (why: string): Result => invalid("mcp.bad-round", why, "make the call again from its start");
 
 /** Takes a request through the gate, or back to the call that it answers. */
-export function callWithQuestions(exchange: Exchange, tool: string, args: Json, inner?: boolean): Promise<Result> {
+export function callWithQuestions(exchange: Exchange, call: Call & { readonly args: Json }): Promise<Result> {
   const { server, modern, params } = exchange;
   return new Promise((reply) => {
     const { requestState = "", inputResponses = {} } = modern ? params : ({} as JsonObject);
     if (typeof requestState !== "string" || !isObject(inputResponses) || deeperThan(inputResponses, MAX_DEPTH))
       return reply(badRound("requestState must be a string, and inputResponses an object"));
     if (!requestState.startsWith(PARKED)) {
-      const talk = new Conversation(exchange, reply);
-      const caller = callerOf(talk, requestState.startsWith(TICKET));
-      return void server.gate.call(caller, tool, args, inner).then((result) => talk.finish(result));
+      const channel = new AskingCall(exchange, reply);
+      const caller = callerOf(channel, requestState.startsWith(TICKET));
+      return void server.gate.call(caller, call).then((result) => channel.finish(result));
     }
     const parked = server.parked.get(requestState);
-    if (parked !== undefined && !deeperThan(args, MAX_DEPTH + 1) && parked.binding === bindingOf(exchange))
+    if (parked !== undefined && !deeperThan(call.args, MAX_DEPTH + 1) && parked.binding === bindingOf(exchange))
       return parked.resume(exchange, reply);
     reply(
       badRound("no call waits under this requestState: it has expired, was used, or belongs to another call or node"),

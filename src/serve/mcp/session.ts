@@ -1,9 +1,9 @@
+import { logBug } from "../../base/failure.ts";
 import { deeperThan, isList, isObject, type Json, type JsonObject, own, stringifyJson } from "../../base/json.ts";
 import { MAX_DEPTH } from "../../base/limits.ts";
-import type { Principal } from "../../decide/caller.ts";
 import { ANSWER_MS, type Id, isId, META, MODERN, RPC } from "../../kinds/mcp/protocol.ts";
-import { Cancellation } from "./cancellation.ts";
-import type { ClientConnection, Exchange, McpServer, Send } from "./exchange.ts";
+import type { Principal, Session } from "../../model/caller.ts";
+import type { ClientConnection, Exchange, McpEndpoint, Send, Subscriptions } from "./exchange.ts";
 import { serveMethod } from "./methods.ts";
 import { type Frame, frame, type MethodResult, notification, type RpcError, rpcError } from "./rpc.ts";
 
@@ -27,24 +27,24 @@ function envelopeFault(meta: Json | undefined): RpcError | undefined {
 export class McpSession implements ClientConnection {
   capabilities: JsonObject = {};
   logLevel: Json = "info";
-  readonly subscribed = new Map<string, string>();
-  readonly waived: Set<string> | undefined;
+  readonly subscribed: Subscriptions = new Map();
+  readonly session: Session | undefined;
   /** Whether a client of the 2025 revisions has finished its handshake. */
   initialized = false;
-  readonly #server: McpServer;
+  readonly #server: McpEndpoint;
   readonly #inFlight = new Map<Id, AbortController>();
   readonly #asked = new Map<Id, (result: Json | undefined) => void>();
 
-  constructor(server: McpServer, lasting: boolean) {
+  constructor(server: McpEndpoint, lasting: boolean) {
     this.#server = server;
-    this.waived = lasting ? new Set() : undefined;
+    this.session = lasting ? { waived: new Set() } : undefined;
   }
 
   get busy(): boolean {
     return this.#inFlight.size > 0;
   }
 
-  /** Gives the reply, if the message gets one. `started` collects the means to cancel what it starts. */
+  /** Gives the reply, if the message gets one. `started` collects the controller of each request that it starts. */
   receive(
     message: Json,
     principal: Principal,
@@ -69,7 +69,7 @@ export class McpSession implements ClientConnection {
     const modern = own(params._meta, META.version) !== undefined || method === "server/discover";
     const refused = modern ? envelopeFault(params._meta) : undefined;
     if (refused !== undefined) return frame(known, refused);
-    const controller = new Cancellation();
+    const controller = new AbortController();
     started?.push(controller);
     const server = this.#server;
     return this.#serve({ server, connection: this, principal, id: known, method, params, modern, controller, send });
@@ -107,8 +107,8 @@ export class McpSession implements ClientConnection {
     try {
       answered = await serveMethod(exchange);
     } catch (error) {
-      server.gate.context.log("error", error instanceof Error ? (error.stack ?? error.message) : String(error));
-      answered = rpcError(RPC.internal, "remit met a fault of its own; the operator's log has the cause", 500);
+      const { message, hint } = logBug(server.gate.log, error).error;
+      answered = rpcError(RPC.internal, `${message}; ${hint}`, 500);
     }
     // A request that its client cancelled gets no reply.
     if (this.#inFlight.get(id) !== controller) return undefined;

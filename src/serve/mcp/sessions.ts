@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../base/json.ts";
-import type { Principal } from "../../decide/caller.ts";
 import { missingCapability } from "../../kinds/mcp/protocol.ts";
-import type { McpServer } from "./exchange.ts";
+import type { Principal } from "../../model/caller.ts";
+import type { McpEndpoint } from "./exchange.ts";
 import { McpSession } from "./session.ts";
 
 const MAX_KEPT = 4096;
@@ -35,11 +35,11 @@ export function newSessionId(capabilities: JsonObject): string {
 
 /** The HTTP sessions of the 2025 revisions. An id gives no authority: each principal has sessions of its own. */
 export class Sessions {
-  readonly #server: McpServer;
+  readonly #server: McpEndpoint;
   /** Oldest first. One that its client ended is `null`. */
   readonly #kept = new Map<string, McpSession | null>();
 
-  constructor(server: McpServer) {
+  constructor(server: McpEndpoint) {
     this.#server = server;
   }
 

@@ -60,5 +60,5 @@ function render(exchange: Exchange, result: Result): MethodResult {
 export async function callTool(exchange: Exchange): Promise<MethodResult> {
   const { name, arguments: args } = exchange.params;
   if (typeof name !== "string") return rpcError(RPC.params, "params.name must be the name of a tool");
-  return render(exchange, await callWithQuestions(exchange, name, args ?? {}));
+  return render(exchange, await callWithQuestions(exchange, { tool: name, args: args ?? {} }));
 }

@@ -2,10 +2,10 @@ import { isRefusal, type Refusal } from "../../base/failure.ts";
 import type { Store } from "../store/store.ts";
 import type { Work } from "../store/work.ts";
 import { headOf } from "./chain.ts";
-import { type AuditRecord, type Changes, changes, list, type Page } from "./list.ts";
+import { type AuditRecord, type Changes, changes, listRecords, type Page } from "./list.ts";
 import { prune } from "./prune.ts";
 import { type Bucket, counts, type Filter } from "./tally.ts";
-import { type Verdict, type VerifyOptions, verify } from "./verify.ts";
+import { type Verification, type VerifyOptions, verify } from "./verify.ts";
 import { AuditWriter } from "./writer.ts";
 
 /** The audit log. What it reads includes every outcome that this process has given it. */
@@ -20,7 +20,7 @@ export class Audit {
 
   async list(page: Page = {}): Promise<AuditRecord[] | Refusal> {
     await this.writer.flush();
-    return list(this.#store, page);
+    return listRecords(this.#store, page);
   }
 
   /** The cursor from which `changes` gives only what happens from now on. */
@@ -38,7 +38,7 @@ export class Audit {
     return this.#read(() => counts(since, bucketMs, count));
   }
 
-  async verify(options: VerifyOptions = {}): Promise<Verdict | Refusal> {
+  async verify(options: VerifyOptions = {}): Promise<Verification | Refusal> {
     await this.writer.flush();
     return verify(this.#store, options);
   }

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import type { Sent } from "../../base/failure.ts";
 import { type Cell, one, type Work } from "../store/work.ts";
 import { blockOf, tally } from "./tally.ts";
 
@@ -19,7 +20,7 @@ export type Facts = {
   readonly parent?: number;
   /** The run that this call belongs to. */
   readonly run?: string;
-  /** Set when the record is no call but something that happened during one, such as `egress`. */
+  /** Set when the record is no call but something that happened during one, such as `egress` or `provider`. */
   readonly event?: string;
 };
 
@@ -32,6 +33,8 @@ export const OUTCOMES = [
 export type RecordedOutcome = {
   readonly outcome: (typeof OUTCOMES)[number];
   readonly code?: string;
+  /** Of a failure: whether the request had left remit. */
+  readonly sent?: Sent;
   readonly ms?: number;
   readonly note?: string;
 };

@@ -43,14 +43,19 @@ function where(filter: Filter): { readonly sql: string; readonly values: Cell[] 
   };
 }
 
-export function factsOf(text: string | null): JsonObject {
+export function factsOfRow(text: string | null): JsonObject {
   const facts = parseJson(text ?? "{}");
   return isObject(facts) ? facts : {};
 }
 
 function recordOf({ seq, time, principal, tool, decision, outcome, facts, ended, ending }: Joined): AuditRecord {
   const known = { seq, time: new Date(time).toJSON(), principal, tool, decision };
-  return { ...known, outcome: ended ?? outcome ?? "unknown", ...factsOf(facts), ...factsOf(ending) } as AuditRecord;
+  return {
+    ...known,
+    outcome: ended ?? outcome ?? "unknown",
+    ...factsOfRow(facts),
+    ...factsOfRow(ending),
+  } as AuditRecord;
 }
 
 /** The records of one block that fit the page. */
@@ -70,7 +75,7 @@ function* among(blocks: readonly number[], page: Page, limit: number): Work<Audi
   return records;
 }
 
-export async function list(store: Store, page: Page): Promise<AuditRecord[] | Refusal> {
+export async function listRecords(store: Store, page: Page): Promise<AuditRecord[] | Refusal> {
   const span = await store.read(extent);
   if (isRefusal(span)) return span;
   const first = blockOf(Math.max(span.first, page.after ?? 0));

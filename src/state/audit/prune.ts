@@ -2,7 +2,7 @@ import { isRefusal, type Refusal } from "../../base/failure.ts";
 import type { Store } from "../store/store.ts";
 import { one, run, type Work } from "../store/work.ts";
 import { extend, type Head } from "./chain.ts";
-import { factsOf } from "./list.ts";
+import { factsOfRow } from "./list.ts";
 import { blockOf, extent, tally } from "./tally.ts";
 
 /** Entries in one transaction: calls go on between two of them. */
@@ -11,7 +11,7 @@ const AT_ONCE = 20_000;
 /** The last entry that was pruned. The mark that says so is itself in the chain, which goes on from that entry. */
 export function* prunedThrough(): Work<Head | undefined> {
   const sql = "SELECT facts FROM audit WHERE ends IS NULL AND decision IS NULL ORDER BY seq DESC LIMIT 1";
-  const { through, hash } = factsOf((yield* one<{ facts: string }>(sql))?.facts ?? null);
+  const { through, hash } = factsOfRow((yield* one<{ facts: string }>(sql))?.facts ?? null);
   return typeof through === "number" && typeof hash === "string" ? { seq: through, hash } : undefined;
 }
 

@@ -6,7 +6,7 @@ import { type ChainRow, cellsOf, hashOf, ORIGIN } from "./chain.ts";
 import { prunedThrough } from "./prune.ts";
 import { BLOCK, blockOf, extent, tallyHolds } from "./tally.ts";
 
-export type Verdict = {
+export type Verification = {
   readonly intact: boolean;
   /** The records that were checked. */
   readonly records: number;
@@ -19,9 +19,9 @@ export type Verdict = {
 };
 
 /** `head` is a hash that was noted earlier, and must still be in the chain. `from` goes on from an earlier verdict. */
-export type VerifyOptions = { readonly head?: string; readonly from?: Verdict };
+export type VerifyOptions = { readonly head?: string; readonly from?: Verification };
 
-type Walk = { verdict: Verdict; sought: string | undefined; ended: boolean };
+type Walk = { verdict: Verification; sought: string | undefined; ended: boolean };
 
 /** Checks the next entries. */
 function* advance(walk: Walk): Work<Walk> {
@@ -55,7 +55,7 @@ function* advance(walk: Walk): Work<Walk> {
   return stop(true, sought === undefined ? undefined : missing);
 }
 
-export async function verify(store: Store, { head, from }: VerifyOptions): Promise<Verdict | Refusal> {
+export async function verify(store: Store, { head, from }: VerifyOptions): Promise<Verification | Refusal> {
   const verdict = from ?? { intact: true, records: 0, seq: ORIGIN.seq, head: ORIGIN.hash };
   let walk: Walk = { verdict, sought: head === verdict.head ? undefined : head, ended: false };
   while (!walk.ended) {

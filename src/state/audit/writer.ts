@@ -30,7 +30,19 @@ export class AuditWriter {
     time = Date.now(),
   ): Promise<number | Refusal> {
     const { principal, tool, decision, surface, guard, rule, target, approval, parent, run, event } = facts;
-    const rest = { surface, guard, rule, target, approval, parent, run, event, code: ending?.code, note: ending?.note };
+    const rest = {
+      surface,
+      guard,
+      rule,
+      target,
+      approval,
+      parent,
+      run,
+      event,
+      code: ending?.code,
+      sent: ending?.sent,
+      note: ending?.note,
+    };
     const outcome = ending?.outcome ?? null;
     const batch = this.#batchFor(durability);
     const at = batch.records.length;
@@ -80,8 +92,8 @@ export class AuditWriter {
   }
 }
 
-function outcomeOf(seq: number, { outcome, code, ms, note }: RecordedOutcome): Draft {
-  const facts = JSON.stringify({ code, ms, note });
+function outcomeOf(seq: number, { outcome, code, sent, ms, note }: RecordedOutcome): Draft {
+  const facts = JSON.stringify({ code, sent, ms, note });
   return { time: Date.now(), ends: seq, principal: null, tool: null, decision: null, outcome, facts };
 }
 

@@ -1,5 +1,4 @@
 import { isRefusal, type Refusal } from "../../base/failure.ts";
-import { holds } from "../../programs/sandbox/mounts.ts";
 import { useKeyForRun } from "../admission.ts";
 import { runInterrupted } from "../blocked.ts";
 import type { Leases } from "../leases.ts";
@@ -27,7 +26,7 @@ export class RunLease {
 
   constructor(store: Store, leases: Leases, id: string) {
     this.#store = store;
-    this.#leases = holds;
+    this.#leases = leases;
     this.#id = id;
     this.#holder = leases.issue();
   }

@@ -1,6 +1,5 @@
 import { isRefusal, type Refusal } from "../../base/failure.ts";
 import type { Json } from "../../base/json.ts";
-import { holds } from "../../programs/sandbox/mounts.ts";
 import { runStopped } from "../blocked.ts";
 import type { Leases } from "../leases.ts";
 import type { Seal } from "../seal.ts";
@@ -49,7 +48,7 @@ export class Runs {
 
   constructor(store: Store, leases: Leases, seal: () => Promise<Seal | Refusal>) {
     this.#store = store;
-    this.#leases = holds;
+    this.#leases = leases;
     this.#seal = seal;
   }
 

@@ -12,7 +12,7 @@ export function* sealedAt(name: string): Work<string | undefined> {
   return row && String(row.sealed);
 }
 
-export function put(name: string, sealed: string): Work<void> {
+export function putEntry(name: string, sealed: string): Work<void> {
   return run("INSERT INTO vault VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed", name, sealed);
 }
 
@@ -41,7 +41,7 @@ export class Entries {
 
   async set(name: string, value: string): Promise<Refusal | undefined> {
     const sealed = this.#seal.encrypt(`vault entry ${name}`, value);
-    const written = checkName(name) ?? (await this.#store.write(() => put(name, sealed)));
+    const written = checkName(name) ?? (await this.#store.write(() => putEntry(name, sealed)));
     return isRefusal(written) ? written : undefined;
   }
 

@@ -2,7 +2,7 @@ import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { decodeText } from "../../base/text.ts";
 import { readWhole } from "../../system/files.ts";
 import type { Store } from "../store/store.ts";
-import { Entries, put, sealedAt } from "./entries.ts";
+import { Entries, putEntry, sealedAt } from "./entries.ts";
 import { noVault, unusableKey, wrongCode, wrongPassword } from "./refusals.ts";
 import {
   newMasterKey,
@@ -50,7 +50,7 @@ export function alreadyThere(): Refusal {
 /** Writes the wrapping only if the stored one is still `over`, so that no other process's password is lost unseen. */
 function save(store: Store, wrapping: Wrapping, over: string | undefined): Promise<Refusal | undefined> {
   return store.write(function* () {
-    if ((yield* sealedAt(KEY_ROW)) === over) return void (yield* put(KEY_ROW, JSON.stringify(wrapping)));
+    if ((yield* sealedAt(KEY_ROW)) === over) return void (yield* putEntry(KEY_ROW, JSON.stringify(wrapping)));
     if (over === undefined) return alreadyThere();
     return invalid("vault.conflict", "the vault's password was changed meanwhile", "run the command again");
   });

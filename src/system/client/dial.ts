@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import net from "node:net";
 import { checkClass, classOf } from "../../decide/addresses.ts";
-import type { Addresses } from "../../kinds/web/types.ts";
+import type { Addresses } from "../../model/reach.ts";
 import { RefusalError } from "./faults.ts";
 
 /** The two ways in which the client touches the network. Tests bring their own. */

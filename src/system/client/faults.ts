@@ -17,18 +17,19 @@ export function causeOf(error: unknown): string {
 }
 
 export function timedOut(timeoutMs: number): Refusal {
-  const hint = "a change may still have been made: check before calling again, or raise timeout in `limits`";
+  const hint = "ask for less, or raise timeout in `limits`";
   return failed("http.timeout", `the upstream did not finish within ${showDuration(timeoutMs)}`, hint);
 }
 
+/** `midway` says that the upstream may have acted on the request, so it was not simply unreachable. */
 export function connectionFailed(error: unknown, midway: boolean): Refusal {
   if (error instanceof RefusalError) return error.refusal;
   const cause = causeOf(error);
   if (midway)
     return failed(
       "http.broken-reply",
-      `the upstream's reply broke off or was corrupt (${cause})`,
-      "a change may still have been made: check before calling again",
+      `the upstream's reply broke off, was corrupt or never came (${cause})`,
+      "see the upstream's own log",
       { cause },
     );
   const hint = /CERT|TLS|SSL|SIGNATURE|EPROTO/.test(cause)

@@ -1,15 +1,5 @@
 import { randomBytes } from "node:crypto";
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  lstatSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  readlinkSync,
-  renameSync,
-} from "node:fs";
+import { closeSync, constants, fstatSync, lstatSync, openSync, readdirSync, readlinkSync, renameSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { errorCode } from "../files.ts";
 
@@ -55,16 +45,6 @@ export function entriesOf(folder: string): PathEntry[] | "unreadable" {
     }));
   } catch (error) {
     return ["ENOENT", "ENOTDIR"].includes(errorCode(error)) ? [] : "unreadable";
-  }
-}
-
-/** Whether the folder is there now. */
-export function makeFolder(path: string, mode?: number): boolean {
-  try {
-    mkdirSync(path, { recursive: true, mode });
-    return true;
-  } catch {
-    return false;
   }
 }
 

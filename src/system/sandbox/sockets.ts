@@ -4,7 +4,8 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { errorCode } from "../files.ts";
 import { type Handlers, listen } from "../listener.ts";
-import { closeAll, entriesOf, makeFolder, openPath } from "./paths.ts";
+import { makeFolder } from "../write.ts";
+import { closeAll, entriesOf, openPath } from "./paths.ts";
 
 export type PrivateListener = { readonly path: string; close(): Promise<void> };
 
@@ -13,7 +14,7 @@ const addressOf = (folder: number, name: string): string => `/proc/self/fd/${fol
 
 /** Listens on a new Unix socket in `folder`, which only this user may enter. Gives the system's code if it cannot. */
 export async function listenPrivately(folder: string, handlers: Handlers): Promise<PrivateListener | string> {
-  const held = makeFolder(folder, 0o700) ? openPath(folder) : undefined;
+  const held = makeFolder(folder, 0o700) === undefined ? openPath(folder) : undefined;
   if (held === undefined) return "EACCES";
   const name = `${randomBytes(8).toString("hex")}.sock`;
   const listener = await listen({ path: addressOf(held, name) }, handlers);

@@ -15,8 +15,8 @@ function pageSize({ limit, defaultLimit }: CollectStep, { known }: StepContext):
 }
 
 /** Joins pages 1, 2, … until the last, or until a bound is met, which the coverage then names. */
-export async function collect(step: CollectStep, taking: StepContext): Promise<StepResult | Refusal> {
-  const asked = pageSize(step, taking);
+export async function collect(step: CollectStep, context: StepContext): Promise<StepResult | Refusal> {
+  const asked = pageSize(step, context);
   if (isRefusal(asked)) return asked;
   const pages: (readonly Json[])[] = [];
   const joined = (more?: string): StepResult => ({
@@ -29,7 +29,7 @@ export async function collect(step: CollectStep, taking: StepContext): Promise<S
   // A short first page is the last one, or all that the server will give at a time. The second page tells which.
   let probing = false;
   for (let page = 1; page <= step.maxPages; page++) {
-    const reply = await taking.call({ [step.pageInput]: page, [step.limitInput]: asked });
+    const reply = await context.call({ [step.pageInput]: page, [step.limitInput]: asked });
     if (!reply.ok) return probing && reply.error.details.status === 404 ? joined() : reply;
     const items = reply.result ?? [];
     if (!isList(items)) {
@@ -41,10 +41,10 @@ export async function collect(step: CollectStep, taking: StepContext): Promise<S
       return joined(probing ? undefined : "the upstream sent one page twice, so it may ignore paging");
     pages.push(items);
     bytes += Buffer.byteLength(reply.text);
-    taking.means.progress?.({ progress: page, message: `page ${page}: ${counted(items.length, "item")}` });
+    context.capability.progress?.({ progress: page, message: `page ${page}: ${counted(items.length, "item")}` });
     const promised = reply.coverage.next !== undefined;
     if (!promised && items.length < (pages[0]?.length ?? 0)) return joined();
-    if (bytes > taking.limits.bodyBytes) return joined("the pages passed body-bytes; narrow the request");
+    if (bytes > context.capability.limits.bodyBytes) return joined("the pages passed body-bytes; narrow the request");
     probing = !promised && page === 1 && items.length < asked;
     previous = reply.text;
   }

@@ -1,22 +1,18 @@
 import { failed, type Refusal } from "../../../base/failure.ts";
 import { type Json, type JsonObject, put } from "../../../base/json.ts";
-import { type Permit, spend } from "../../../decide/decide.ts";
-import type { Means } from "../../../gate/capability/index.ts";
-import type { Outcome, Result } from "../../../model/outcome.ts";
+import type { Capability } from "../../../gate/capability.ts";
+import { jsonReply, type Outcome, type Result } from "../../../model/outcome.ts";
+import type { Runner } from "../../effects.ts";
 import { bindArguments, variablesOf } from "../policy/arguments.ts";
-import { stepTool } from "../policy/index.ts";
 import type { ActionRequest, ActionStep } from "../types.ts";
 import { collect } from "./collect.ts";
 import { poll } from "./poll.ts";
 import { evaluatesTrue, type StepContext, type StepResult } from "./step.ts";
 
-/** Takes one step through the whole gate. Its result is redacted and not yet cut. */
-export type Step = (tool: string, args: JsonObject) => Promise<Result>;
-
-async function take(step: ActionStep, taking: StepContext): Promise<StepResult | Refusal> {
-  if (step.kind === "collect") return collect(step, taking);
-  if (step.kind === "poll") return poll(step, taking);
-  const result = await taking.call({});
+async function take(step: ActionStep, context: StepContext): Promise<StepResult | Refusal> {
+  if (step.kind === "collect") return collect(step, context);
+  if (step.kind === "poll") return poll(step, context);
+  const result = await context.call({});
   return result.ok ? { ok: true, value: result.result, coverage: result.coverage } : result;
 }
 
@@ -30,8 +26,7 @@ function stopped(refusal: Refusal, step: ActionStep, completed: readonly string[
 }
 
 /** Which step comes next follows from the results so far and from nothing else, so that a run can be resumed. */
-export async function runAction(permit: Permit<ActionRequest>, means: Means, pass: Step): Promise<Outcome> {
-  const { steps, gives, failWhen, inputs: given } = spend(permit);
+async function run({ steps, gives, failWhen, inputs: given }: ActionRequest, capability: Capability): Promise<Outcome> {
   const inputs: Record<string, Json | undefined> = { ...given };
   const results: Record<string, Json> = {};
   const known = { inputs, results };
@@ -40,21 +35,19 @@ export async function runAction(permit: Permit<ActionRequest>, means: Means, pas
   let changed = false;
   let truncated = false;
   for (const [index, step] of steps.entries()) {
-    const tool = stepTool(means.guard, step);
-    if (tool === undefined) throw new Error("bug: a permitted action has a step that is not granted");
-    const bound = bindArguments(tool, step.args, known);
+    const bound = bindArguments(step, step.args, known);
     if (!bound.ok) return stopped(bound, step, completed, changed);
     if (steps.length > 1)
-      means.progress?.({
+      capability.progress?.({
         progress: index,
         total: steps.length,
         message: `step ${index + 1} of ${steps.length}: ${step.tool}`,
       });
-    const call = (more: JsonObject): Promise<Result> => pass(step.tool, { ...bound.args, ...more });
-    const taken = await take(step, { call, known, means, limits: permit.limits });
+    const call = (more: JsonObject): Promise<Result> => capability.step(step.tool, { ...bound.args, ...more });
+    const taken = await take(step, { call, known, capability });
     if (!taken.ok) return stopped(taken, step, completed, changed);
     completed.push(step.tool);
-    changed ||= tool.trait !== "reads";
+    changed ||= step.trait !== "reads";
     truncated ||= taken.coverage.truncated === true;
     if (step.as !== undefined) put(results, step.as, taken.value);
     last = taken;
@@ -67,9 +60,8 @@ export async function runAction(permit: Permit<ActionRequest>, means: Means, pas
     return failed("action.fail-when", "the result meets the action's fail-when", hint, { result: value });
   }
   if (verdict !== false) return verdict;
-  return {
-    ok: true,
-    body: { form: "json", value },
-    coverage: { truncated, pages: last.coverage.pages, more: last.coverage.more, polls: last.coverage.polls },
-  };
+  const { pages, more, polls } = last.coverage;
+  return jsonReply(value, { truncated, pages, more, polls });
 }
+
+export const createRunner = (): Runner<"action"> => ({ run });

@@ -21,15 +21,15 @@ function fillDefaults({ defaults }: PollStep, { known }: StepContext, reply: Jso
 }
 
 /** Calls at once, and then after each interval, until `until` holds or the time is up. */
-export async function poll(step: PollStep, taking: StepContext): Promise<StepResult | Refusal> {
-  const { known, means } = taking;
+export async function poll(step: PollStep, context: StepContext): Promise<StepResult | Refusal> {
+  const { known, capability } = context;
   const deadline = performance.now() + step.timeoutMs;
   for (let polls = 1; ; polls++) {
-    const reply = await taking.call({});
+    const reply = await context.call({});
     if (!reply.ok) return reply;
     const value = reply.result;
     const variables = (): ReturnType<typeof variablesOf> => ({ ...variablesOf(known), [step.as ?? ""]: value });
-    const done = fillDefaults(step, taking, value) ?? evaluatesTrue("until", step.until, value, variables());
+    const done = fillDefaults(step, context, value) ?? evaluatesTrue("until", step.until, value, variables());
     if (done === true) return { ok: true, value, coverage: { polls } };
     if (done !== false) return done;
     // A resumed run recalls its earlier polls, and has already waited between them.
@@ -38,8 +38,11 @@ export async function poll(step: PollStep, taking: StepContext): Promise<StepRes
       const message = `${step.tool} did not give the awaited result within ${showDuration(step.timeoutMs)}`;
       return failed("action.timeout", message, "details.result has the last reply", { polls, result: value });
     }
-    means.progress?.({ progress: polls, message: `poll ${polls}: not yet; again in ${showDuration(step.everyMs)}` });
-    const waited = await sleep(step.everyMs, true, { signal: means.signal }).catch(() => false);
+    capability.progress?.({
+      progress: polls,
+      message: `poll ${polls}: not yet; again in ${showDuration(step.everyMs)}`,
+    });
+    const waited = await sleep(step.everyMs, true, { signal: capability.signal }).catch(() => false);
     if (!waited) return cancelled();
   }
 }

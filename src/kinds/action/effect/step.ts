@@ -1,9 +1,8 @@
 import { evaluate, isTrue } from "../../../base/expression.ts";
 import { failed, type Refusal } from "../../../base/failure.ts";
 import type { Json, JsonObject } from "../../../base/json.ts";
-import type { Limits } from "../../../base/limits.ts";
 import { quoted } from "../../../base/text.ts";
-import type { Means } from "../../../gate/capability/index.ts";
+import type { Capability } from "../../../gate/capability.ts";
 import type { Result } from "../../../model/outcome.ts";
 
 /** What a step of an action is given. */
@@ -12,8 +11,7 @@ export type StepContext = {
   call(more: JsonObject): Promise<Result>;
   /** A poll adds the defaults that it finds to `inputs`. */
   readonly known: { readonly inputs: Record<string, Json | undefined>; readonly results: JsonObject };
-  readonly means: Pick<Means, "signal" | "progress">;
-  readonly limits: Limits;
+  readonly capability: Pick<Capability, "signal" | "progress" | "limits">;
 };
 
 export type StepResult = { readonly ok: true; readonly value: Json; readonly coverage: JsonObject };

@@ -1,9 +1,10 @@
 import { objectSchema } from "../../../base/schema/schema.ts";
 import { didYouMean, quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
-import { readExpression, readGrant, type Wrap } from "../../../compile/wrap.ts";
+import { checkCacheLater, readExpression, readGrant, type Wrap } from "../../../compile/wrap.ts";
 import type { Denial } from "../../../model/guard.ts";
 import type { Tool, Trait } from "../../../model/tool.ts";
+import type { Grammar } from "../../grammars.ts";
 import { sentence } from "../../http/grammar/grant.ts";
 import type { ActionStep } from "../types.ts";
 import { readInputs } from "./inputs.ts";
@@ -67,6 +68,7 @@ function readAction(wrap: Wrap, node: Node, grants: Grants): Tool[] {
   const trait = STRONGEST_FIRST.find((one) => traits.includes(one)) ?? "reads";
   const cache = nodes[0]?.name === "collect" ? nodes[0].child("cache") : undefined;
   if (trait !== "reads") cache?.error("action.cache", "only what reads can be cached", "remove the cache");
+  if (cache !== undefined) checkCacheLater(wrap, cache, base.name);
   const gives = second !== undefined && nodes[0]?.name === "call" && names.results.size > 0 ? "named" : "last";
   const tool: Tool = {
     ...base,
@@ -82,7 +84,7 @@ function readAction(wrap: Wrap, node: Node, grants: Grants): Tool[] {
       kind: "action",
       steps,
       gives,
-      demands: all.flatMap(({ demands }) => demands),
+
       failWhen: readExpression(node.child("fail-when")),
     },
   };
@@ -99,3 +101,12 @@ export function withActions(wrap: Wrap, grants: Grants): { readonly tools: Tool[
     inner: grants.tools.filter(isReplaced),
   };
 }
+
+/** Actions have no wrap of their own: a wrap with a `spec` adds them, by `withActions`. */
+export const actionGrammar: Grammar<"action"> = {
+  wrap: null,
+  topLevel: null,
+  pin: null,
+  isRaw: () => false,
+  profileFault: () => undefined,
+};

@@ -3,8 +3,7 @@ import { quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readGlobs } from "../../../compile/restrict.ts";
 import { readExpression } from "../../../compile/wrap.ts";
-import type { GlobRule } from "../../../decide/rules.ts";
-import type { InputMatch } from "../types.ts";
+import type { AnyMatchRule, GlobRule } from "../../../model/rules.ts";
 
 export type ActionInput = {
   readonly name: string;
@@ -13,8 +12,7 @@ export type ActionInput = {
   readonly required: boolean;
   /** `default`: JMESPath over a poll's first reply. */
   readonly fallback?: string;
-  readonly rules: readonly GlobRule[];
-  readonly demands: readonly InputMatch[];
+  readonly rules: readonly (GlobRule | AnyMatchRule)[];
   readonly node: Node;
 };
 
@@ -32,11 +30,12 @@ function readInput(node: Node): ActionInput {
   const fallback = readExpression(node.child("default"));
   if (fallback !== undefined && required)
     node.error("action.input", "a required input can have no default", "remove one of the two");
-  const demands = node.children("matches").map((clause): InputMatch => {
-    const globs = readGlobs(clause, clause.texts(1) ?? [], "path");
-    return { input: name, list, globs, message: clause.prop("message"), at: clause.at };
+  const rules = node.children("matches").map((clause): GlobRule | AnyMatchRule => {
+    const [globs, message, { at }] = [readGlobs(clause, clause.texts(1) ?? [], "path"), clause.prop("message"), clause];
+    return list || message !== undefined
+      ? { kind: "any-match", input: name, list, globs, message, at }
+      : { kind: "glob", input: [name], globs, at };
   });
-  const isPlain = ({ message }: InputMatch): boolean => !list && message === undefined;
   const description = node.child("help")?.text();
   return {
     name,
@@ -44,8 +43,7 @@ function readInput(node: Node): ActionInput {
     positional,
     required,
     fallback,
-    rules: demands.filter(isPlain).map(({ globs, at }) => ({ kind: "glob", input: [name], globs, at })),
-    demands: demands.filter((demand) => !isPlain(demand)),
+    rules,
     node,
   };
 }

@@ -27,7 +27,7 @@ export function readValue(source: StepValue, known: Bindings): { readonly value:
 }
 
 /** Inputs are text, so one value for a list is a list of one, unless it is the JSON of a list. */
-function fitted(tool: Tool, input: string, value: Json): Json {
+function fitted(tool: Pick<Tool, "schema">, input: string, value: Json): Json {
   const schema = own(tool.schema.properties, input);
   const types = isObject(schema) ? typesOf(schema)?.filter((type) => type !== "null") : undefined;
   const isOne = !isList(value) && !(typeof value === "string" && isList(parseJson(value)));
@@ -36,7 +36,7 @@ function fitted(tool: Tool, input: string, value: Json): Json {
 
 /** The arguments of one step. They are only proposed here: the gate decides on them as on any call. */
 export function bindArguments(
-  tool: Tool,
+  tool: Pick<Tool, "schema">,
   given: readonly StepArgument[],
   known: Bindings,
 ): { readonly ok: true; readonly args: JsonObject } | Refusal {

@@ -1,17 +1,18 @@
 import { createHash } from "node:crypto";
 import { posix, resolve } from "node:path";
+import { isWithin } from "../../../base/paths.ts";
 import { nearest, quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
 import type { Wrap } from "../../../compile/wrap.ts";
-import { isWithin } from "../../../decide/ceiling.ts";
-import type { Argument, Launch } from "../types.ts";
+import type { Program } from "../../../model/program.ts";
+import type { Argument } from "../types.ts";
 import type { Input } from "./inputs.ts";
 
-export type Argv = { readonly argv: readonly Argument[]; readonly embedded: Launch["embedded"] };
+export type Argv = { readonly argv: readonly Argument[]; readonly embedded: Program["embedded"] };
 
 const EMBED_BYTES = 4 * 1024 * 1024;
 
-async function readEmbed({ loader }: Wrap, node: Node): Promise<Launch["embedded"]> {
+async function readEmbed({ loader }: Wrap, node: Node): Promise<Program["embedded"]> {
   const name = node.text();
   if (name === undefined) return [];
   const path = loader.sources.real(resolve(node.file.folder, name));
@@ -75,7 +76,7 @@ function checkPlace(node: Node, argument: Argument, before: Argument | undefined
 export async function readArgv(wrap: Wrap, grant: Node, inputs: readonly Input[]): Promise<Argv | undefined> {
   const nodes = grant.children("argv", "embed");
   const argv: Argument[] = [];
-  const embedded: Launch["embedded"][number][] = [];
+  const embedded: Program["embedded"][number][] = [];
   for (const node of nodes) {
     const files = node.name === "embed" ? await readEmbed(wrap, node) : [];
     embedded.push(...files);

@@ -6,7 +6,7 @@ import { COMMON_VALUE_FLAGS } from "../policy/argv.ts";
 import type { CommandRule, FlagGrammar, Selector } from "../types.ts";
 
 /** The rules that a wrap or a grant puts on arguments, and what it says of the program's flags. */
-export type Policy = { readonly rules: readonly CommandRule[]; readonly grammar: FlagGrammar };
+export type FlagPolicy = { readonly rules: readonly CommandRule[]; readonly grammar: FlagGrammar };
 
 function checkFlag(node: Node, flag: string): boolean {
   if (/^-[^\s=]*$/.test(flag)) return true;
@@ -78,14 +78,14 @@ export function isPass(node: Node): boolean {
   return node.name === "only" || (node.name === "never" && node.args[0]?.text === "pass");
 }
 
-export function readWrapPolicy(wrap: Node): Policy {
+export function readWrapPolicy(wrap: Node): FlagPolicy {
   const { pins, valued } = readShared(wrap);
   const guards = wrap.children("only", "never").filter(isPass).flatMap(readPass);
   return { rules: [...pins, ...guards], grammar: { valued, switches: [], named: [] } };
 }
 
 /** The wrap's policy, then the grant's own. */
-export function readGrantPolicy(grant: Node, outer: Policy): Policy {
+export function readGrantPolicy(grant: Node, outer: FlagPolicy): FlagPolicy {
   const { pins, valued } = readShared(grant);
   const guards = grant
     .children("when", "deny-when")
@@ -115,7 +115,7 @@ export function readGrantPolicy(grant: Node, outer: Policy): Policy {
 }
 
 /** Warns where a guard on free-form arguments says less than it seems to. */
-export function warnOfGaps(grant: Node, { rules, grammar }: Policy): void {
+export function warnOfGaps(grant: Node, { rules, grammar }: FlagPolicy): void {
   const guards = rules.flatMap((rule) => (rule.test === "when" || rule.test === "deny-when" ? [rule] : []));
   const known = [...grammar.valued.flat(), ...grammar.switches, ...COMMON_VALUE_FLAGS, "-", "--"];
   const unknown = grammar.named.filter((flag) => !known.includes(flag));

@@ -2,30 +2,37 @@ import { basename } from "node:path";
 import { objectSchema } from "../../../base/schema/schema.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readFolder } from "../../../compile/paths.ts";
-import { type Program, readBin } from "../../../compile/program.ts";
+import { readBin } from "../../../compile/program.ts";
 import { readSandbox } from "../../../compile/sandbox.ts";
 import { readGrant, type Wrap } from "../../../compile/wrap.ts";
-import type { ToolOf } from "../../../model/tool.ts";
+import type { Program } from "../../../model/program.ts";
+import type { Tool } from "../../../model/tool.ts";
 import { distinct, schemaOf } from "../../http/grammar/inline/fields.ts";
-import type { CommandEffect, CommandRule, GitVerb } from "../types.ts";
+import type { CommandEffect, CommandRule } from "../types.ts";
 import { readArgv } from "./argv.ts";
-import { type Policy, readGrantPolicy, warnOfGaps } from "./flags.ts";
+import { type FlagPolicy, readGrantPolicy, warnOfGaps } from "./flags.ts";
 import { type Input, readInput } from "./inputs.ts";
 
-export type CommandTool = ToolOf<CommandEffect>;
+export type CommandTool = Tool<"command">;
+
+/** Makes a granted command a tool of another kind, which reads and runs the program in a way of its own. */
+export type Adapter = (tool: CommandTool) => Tool;
 
 /** What a wrap gives each of its grants. */
 export type WrapSettings = {
   readonly wrap: Wrap;
   readonly program: Program;
-  readonly policy: Policy;
+  /** `argv-prefix` */
+  readonly prefix: readonly string[];
+  /** The name under which `remit shim` installs the program. */
+  readonly shim: string;
+  readonly policy: FlagPolicy;
   /** Where path inputs start, if not at `cwd`. */
   readonly root?: string;
   /** False where the wrap turns the metacharacter gate off. */
   readonly gated: boolean;
 };
 
-const GIT_VERBS: readonly GitVerb[] = ["status", "log", "diff", "show"];
 const FREE = objectSchema([
   ["args", { type: "array", items: { type: "string" }, description: "One item for each argument." }],
 ]);
@@ -58,21 +65,24 @@ function positionalsOf(inputs: readonly Input[]): string[] {
 }
 
 /** `can run WORD…`, or with no words a grant of every command. */
-export async function readCommand(setting: WrapSettings, grant: Node, words: readonly string[]): Promise<CommandTool> {
-  const { wrap, program } = setting;
-  const { prefix, ...launch } = program;
+export async function readCommand(
+  setting: WrapSettings,
+  grant: Node,
+  words: readonly string[],
+  adapted: boolean,
+): Promise<CommandTool> {
+  const { wrap, program, prefix, shim } = setting;
   const readOnly = grant.child("read-only") !== undefined;
   const sealed = grant.child("sealed");
-  const git = grant.file.preset ? grant.child("git-adapter")?.choice(GIT_VERBS) : undefined;
   const cwd = readFolder(wrap, grant.child("cwd")) ?? program.cwd;
-  const root = (git === undefined ? setting.root : undefined) ?? cwd ?? grant.file.folder;
-  const within = { root, access: git !== undefined ? "browse" : readOnly ? "read" : "write" } as const;
+  const root = (adapted ? undefined : setting.root) ?? cwd ?? grant.file.folder;
+  const within = { root, access: adapted ? "browse" : readOnly ? "read" : "write" } as const;
   const inputs = grant.children("input").flatMap((node) => readInput(wrap, node, within));
   distinct(inputs);
   const typed = inputs.length > 0;
   checkForm(grant, words, typed);
-  // The git adapter turns counts and switches into flags of its own choosing.
-  const placed = inputs.filter(({ schema }) => git === undefined || schema.type === "string");
+  // An adapter turns counts and switches into flags of its own choosing.
+  const placed = inputs.filter(({ schema }) => !adapted || schema.type === "string");
   const stated = await readArgv(wrap, grant, placed);
   const policy = readGrantPolicy(grant, setting.policy);
   const free = !typed && sealed === undefined;
@@ -80,12 +90,14 @@ export async function readCommand(setting: WrapSettings, grant: Node, words: rea
 
   const own = grant.child("bin");
   const effect: CommandEffect = {
-    ...launch,
-    ...(own && readBin(wrap, own)),
     kind: "command",
-    cwd: inputs.some(({ placing }) => placing.scope !== undefined) ? (cwd ?? root) : cwd,
-    sandbox: readSandbox(wrap, grant, program.sandbox),
-    embedded: stated?.embedded ?? [],
+    program: {
+      ...program,
+      ...(own && readBin(own)),
+      cwd: inputs.some(({ placing }) => placing.scope !== undefined) ? (cwd ?? root) : cwd,
+      sandbox: readSandbox(wrap, grant, program.sandbox),
+      embedded: stated?.embedded ?? [],
+    },
     argv: [
       ...(own === undefined ? prefix : []).map((text) => [text]),
       ...(stated?.argv ?? words.map((word) => [word])),
@@ -93,14 +105,13 @@ export async function readCommand(setting: WrapSettings, grant: Node, words: rea
     inputs: inputs.map(({ placing }) => placing),
     free,
     grammar: policy.grammar,
-    git,
   };
   const gated = typed ? inputs.filter((input) => input.gated).map(({ name }) => name) : free ? ["args"] : [];
   const first: CommandRule[] = [];
   if (sealed !== undefined) first.push({ kind: "argv", test: "sealed", at: sealed.at });
   if (setting.gated && gated.length > 0)
     first.push({ kind: "argv", test: "metacharacters", inputs: gated, at: grant.at });
-  const description = `Run ${[basename(effect.bin), ...words].join(" ")}.`;
+  const description = `Run ${[basename(effect.program.bin), ...words].join(" ")}.`;
   return {
     ...readGrant(wrap, grant, { name: commandName(wrap, words), description, words }),
     positionals: typed ? positionalsOf(placed) : ["args"],
@@ -110,5 +121,6 @@ export async function readCommand(setting: WrapSettings, grant: Node, words: rea
     rules: [...first, ...inputs.flatMap(({ rules }) => rules), ...policy.rules],
     trait: readOnly ? "reads" : "changes",
     effect,
+    cli: { shim, verbatim: !typed, attaches: !adapted },
   };
 }

@@ -1,11 +1,14 @@
+import { basename } from "node:path";
 import { listed, quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readFolder } from "../../../compile/paths.ts";
-import { readProgram } from "../../../compile/program.ts";
+import { readBin, readProgram } from "../../../compile/program.ts";
 import type { Compiled, Wrap } from "../../../compile/wrap.ts";
 import { confinesFiles } from "../../../model/sandbox.ts";
+import type { Tool } from "../../../model/tool.ts";
+import type { Grammar } from "../../grammars.ts";
 import { isPass, readWrapPolicy } from "./flags.ts";
-import { type CommandTool, readCommand, type WrapSettings } from "./grant.ts";
+import { type Adapter, type CommandTool, readCommand, type WrapSettings } from "./grant.ts";
 import { readDenial, readWords, withRoutes } from "./routes.ts";
 
 type Line = { readonly node: Node; readonly words: readonly string[] };
@@ -57,8 +60,16 @@ function checkBreadth(wrap: Node, lines: readonly Line[], defaultAllow: Node | u
     wrap.error("wrap.empty", "this wrap grants nothing", "add a grant: can run status");
 }
 
+function readShimName(wrap: Node, bin: string): string {
+  const node = wrap.child("replace");
+  const name = node?.texts(0, 1)?.[0] ?? basename(bin);
+  if (node?.args.length && !/^\w[\w.+-]*$/.test(name))
+    node.error("shim.name", `${quoted(name)} cannot name a program`, "give a bare name, without `/`");
+  return name;
+}
+
 function warnIfUncovered({ node, hide }: Wrap, tools: readonly CommandTool[]): void {
-  const open = tools.filter(({ effect }) => effect.git === undefined && !confinesFiles(effect.sandbox));
+  const open = tools.filter(({ effect }) => !confinesFiles(effect.program.sandbox));
   if (hide[0] === undefined || open.length === 0) return;
   const names = open.map(({ name }) => name);
   const some = listed(names.length > 4 ? [...names.slice(0, 3), `${names.length - 3} more`] : names, "and");
@@ -67,7 +78,7 @@ function warnIfUncovered({ node, hide }: Wrap, tools: readonly CommandTool[]): v
 }
 
 /** Grants of commands, with typed inputs or free-form arguments. */
-export async function execDialect(wrap: Wrap): Promise<Compiled> {
+export async function execDialect(wrap: Wrap, adapterFor?: (grant: Node) => Adapter | undefined): Promise<Compiled> {
   const { node } = wrap;
   for (const action of node.children("action"))
     action.reject(
@@ -75,9 +86,14 @@ export async function execDialect(wrap: Wrap): Promise<Compiled> {
       "actions are not supported in an exec wrap",
       "grant a script that takes the steps",
     );
+  const exec = node.child("exec");
+  // A child that inherits `exec` can still add to the environment, beside it.
+  const program = readProgram(wrap, readBin(exec), [...(exec ? [exec] : []), node]);
   const setting: WrapSettings = {
     wrap,
-    program: readProgram(wrap),
+    program,
+    prefix: exec?.children("argv-prefix").flatMap((one) => one.texts(1, undefined, true) ?? []) ?? [],
+    shim: readShimName(node, program.bin),
     policy: readWrapPolicy(node),
     root: readFolder(wrap, node.child("root")),
     gated: readWaiver(node, "allow-metacharacters") === undefined,
@@ -87,13 +103,35 @@ export async function execDialect(wrap: Wrap): Promise<Compiled> {
   checkBreadth(node, lines, defaultAllow);
 
   const tools: CommandTool[] = [];
-  for (const line of lines.filter((one) => one.node.name === "can"))
-    tools.push(await readCommand(setting, line.node, line.words));
+  const adapters = new Map<CommandTool, Adapter | undefined>();
+  for (const line of lines.filter((one) => one.node.name === "can")) {
+    const adapter = adapterFor?.(line.node);
+    const tool = await readCommand(setting, line.node, line.words, adapter !== undefined);
+    tools.push(tool);
+    adapters.set(tool, adapter);
+  }
   if (defaultAllow !== undefined && tools.every(({ words }) => words.length > 0))
-    tools.push(await readCommand(setting, defaultAllow, []));
+    tools.push(await readCommand(setting, defaultAllow, [], false));
   const denials = lines
     .filter((one) => one.node.name !== "can")
     .map((one) => readDenial(wrap, one.node, one.words, tools));
-  warnIfUncovered(wrap, tools);
-  return { tools: tools.map((tool) => withRoutes(tool, tools, denials, setting.program.prefix)), denials };
+  wrap.laterChecks.push(() =>
+    warnIfUncovered(
+      wrap,
+      tools.filter((tool) => !adapters.get(tool)),
+    ),
+  );
+  const finish = (tool: CommandTool): Tool => {
+    const routed = withRoutes(tool, tools, denials, setting.prefix);
+    return adapters.get(tool)?.(routed) ?? routed;
+  };
+  return { tools: tools.map(finish), denials };
 }
+
+export const commandGrammar: Grammar<"command"> = {
+  wrap: { claims: (wrap) => wrap.has("exec") || wrap.has("passthrough") || wrap.has("allow"), read: execDialect },
+  topLevel: null,
+  pin: null,
+  isRaw: () => false,
+  profileFault: () => undefined,
+};

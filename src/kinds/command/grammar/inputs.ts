@@ -5,8 +5,8 @@ import type { Node } from "../../../compile/node.ts";
 import { readPathGlobs } from "../../../compile/paths.ts";
 import { readGlobs } from "../../../compile/restrict.ts";
 import type { Wrap } from "../../../compile/wrap.ts";
+import type { Scope } from "../../../model/rules.ts";
 import type { Rule } from "../../../model/tool.ts";
-import type { Scope } from "../../file/types.ts";
 import { bounds, type Field, SCALARS } from "../../http/grammar/inline/fields.ts";
 import type { CommandInput } from "../types.ts";
 
@@ -69,7 +69,7 @@ export function readInput(wrap: Wrap, node: Node, within: Omit<Scope, "globs">):
   const matches = node.children("matches");
   const globs = type === "path" ? readPathGlobs(matches) : undefined;
   const scope = globs && { ...within, globs };
-  if (scope !== undefined) rules.push({ ...scope, kind: "path", input: name, at: (matches[0] ?? node).at });
+  if (scope !== undefined) rules.push({ ...scope, kind: "path", input: [name], at: (matches[0] ?? node).at });
   else {
     const allowed = matches.flatMap((one) => readGlobs(one, one.texts(1) ?? [], "path"));
     if (matches[0] !== undefined) rules.push({ kind: "glob", input: [name], globs: allowed, at: matches[0].at });

@@ -67,9 +67,24 @@ function takesNext(text: string, grammar: FlagGrammar): Word["positional"] {
   return unknown ? "maybe" : valued === undefined ? "no" : "yes";
 }
 
+/** What the next word is: anything, the value of the flag before it, or a positional that follows `--`. */
 type State = "free" | "value" | "ended";
 
-/** The one argv parser. It follows every reading of the arguments at once, in a single pass. */
+/** The states that can follow the word `text`, the plain reading first. `takes` is whether it takes a value. */
+function statesAfter(state: State, text: string, takes: Word["positional"]): State[] {
+  if (state !== "free") return [state === "value" ? "free" : "ended"];
+  if (text === "--") return ["ended"];
+  return takes === "maybe" ? ["free", "value"] : [takes === "yes" ? "value" : "free"];
+}
+
+/**
+ * The one argv parser. Where it is unknown whether a flag takes a value, it follows both readings, in a single pass.
+ * With `-n` known to take a value and `--x` unknown, this is whether each word is positional:
+ *
+ *     -n 3 a      no, no, yes
+ *     --x a b     no, maybe, yes     (`a` may be the value of `--x`)
+ *     --x -- -a   no, no, maybe      (`--` may be the value of `--x`, and `-a` then a flag)
+ */
 export function parseArgv(args: readonly string[], grammar: FlagGrammar): Word[] {
   let states = new Set<State>(["free"]);
   // The plain reading, in which an unknown flag does not swallow a flag that follows it.
@@ -77,11 +92,7 @@ export function parseArgv(args: readonly string[], grammar: FlagGrammar): Word[]
   return args.map((text) => {
     const dashed = text.startsWith("-") && text !== "-";
     const takes = dashed && text !== "--" ? takesNext(text, grammar) : "no";
-    const after = (state: State): State[] => {
-      if (state !== "free") return [state === "value" ? "free" : "ended"];
-      if (text === "--") return ["ended"];
-      return takes === "maybe" ? ["free", "value"] : [takes === "yes" ? "value" : "free"];
-    };
+    const after = (state: State): State[] => statesAfter(state, text, takes);
     const readings = [...states].map((state) => state === "ended" || (state === "free" && !dashed));
     const flag = dashed && text !== "--" && plain === "free";
     states = new Set([...states].flatMap(after));
@@ -93,7 +104,10 @@ export function parseArgv(args: readonly string[], grammar: FlagGrammar): Word[]
 /** One place where a flag may have been given. `sure` is false for an abbreviation, a bundle, or a word after `--`. */
 export type Occurrence = { readonly value: string; readonly sure: boolean };
 
-/** Every argument that any program could take for one of `names`, which are the spellings of one flag. */
+/**
+ * Every argument that any program could take for one of `names`, which are the spellings of one flag. For `--force` and
+ * `-f`, those are sure: `--force`, `--force=1`, `-f`. And these are possible: `--for`, `-force`, `-qf`, `-- --force`.
+ */
 export function occurrences(words: readonly Word[], names: readonly string[], grammar: FlagGrammar): Occurrence[] {
   const bare = (flag: string): string => flag.replace(/^--?/, "");
   return words.flatMap(({ text, flag }, at): Occurrence[] => {

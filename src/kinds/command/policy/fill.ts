@@ -4,7 +4,7 @@ import { type JsonObject, own } from "../../../base/json.ts";
 import { scalarText, valuesAt } from "../../../base/schema/schema.ts";
 import { quoted } from "../../../base/text.ts";
 import { plainPath } from "../../../decide/paths.ts";
-import type { ToolOf } from "../../../model/tool.ts";
+import type { Tool } from "../../../model/tool.ts";
 import type { Argument, CommandEffect, CommandInput } from "../types.ts";
 
 export type Filled = {
@@ -29,7 +29,7 @@ function placed(effect: CommandEffect, input: CommandInput, args: JsonObject): s
     const path = scope && plainPath(text);
     // A path that has no plain spelling is refused by its rule.
     if (scope === undefined || typeof path !== "string") return text;
-    const way = relative(effect.cwd ?? scope.root, join(scope.root, path)) || ".";
+    const way = relative(effect.program.cwd ?? scope.root, join(scope.root, path)) || ".";
     // Programs give a meaning to a leading `@`, `+` or `:`; a caller who writes `./-x` means the file.
     return /^[@+:]/.test(way) || (way.startsWith("-") && text.startsWith("./")) ? `./${way}` : way;
   });
@@ -82,7 +82,7 @@ function surelyHas(given: readonly string[], flag: string): boolean {
 }
 
 /** Completes `argv` with a call's arguments, and with each pinned flag that the caller has not surely given. */
-export function fill({ effect, rules }: ToolOf<CommandEffect>, args: JsonObject): Filled | Refusal {
+export function fillArgv({ effect, rules }: Tool<"command">, args: JsonObject): Filled | Refusal {
   const typed = fillTyped(effect, args);
   if (isRefusal(typed)) return typed;
   const free = effect.free ? textsOf(args, "args") : [];
@@ -95,4 +95,8 @@ export function fill({ effect, rules }: ToolOf<CommandEffect>, args: JsonObject)
     argv: [...typed.argv.slice(0, end), ...pins, ...typed.argv.slice(end), ...free],
     given: [...pins, ...given],
   };
+}
+
+export function argumentWords(argument: Argument): string {
+  return argument.map((part) => (typeof part === "string" ? part : `{${part.input}}`)).join("");
 }

@@ -1,10 +1,11 @@
-import { denied, isRefusal, type Refusal } from "../../../base/failure.ts";
+import { denied, type Refusal } from "../../../base/failure.ts";
+import { globWords } from "../../../base/glob.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import { listed, quoted } from "../../../base/text.ts";
-import type { Planning } from "../../../model/kind.ts";
-import type { CommandEffect, CommandRule, FlagGrammar } from "../types.ts";
+import type { Planning } from "../../policies.ts";
+import type { CommandRequest, CommandRule, FlagGrammar } from "../types.ts";
 import { beginsWith, occurrences, parseArgv, spell, spellingsOf } from "./argv.ts";
-import { fill, textsOf } from "./fill.ts";
+import { textsOf } from "./fill.ts";
 import { allMatch, anyMatch, selectorWords } from "./select.ts";
 
 const METACHARACTER = /[`\n\r\t$;&|<>(){}\\]/;
@@ -66,13 +67,12 @@ function checkRoute(
       });
 }
 
-function checkArguments(
+export function checkCommandRule(
   rule: CommandRule,
-  effect: CommandEffect,
-  args: JsonObject,
-  given: readonly string[],
+  { given }: Pick<CommandRequest, "given">,
+  { tool, args }: Pick<Planning<"command">, "tool" | "args">,
 ): Refusal | undefined {
-  const { grammar } = effect;
+  const { grammar } = tool.effect;
   switch (rule.test) {
     case "metacharacters":
       return checkMetacharacters(rule.inputs, args);
@@ -98,13 +98,6 @@ function checkArguments(
   }
 }
 
-export function checkCommandRule(rule: CommandRule, args: JsonObject, { tool }: Planning): Refusal | undefined {
-  const { effect } = tool;
-  if (effect.kind !== "command") throw new Error("bug: a rule on arguments is attached to another kind of tool");
-  const filled = fill({ ...tool, effect }, args);
-  return isRefusal(filled) ? filled : checkArguments(rule, effect, args, filled.given);
-}
-
 export function commandRuleWords(rule: CommandRule): string {
   switch (rule.test) {
     case "metacharacters":
@@ -120,10 +113,9 @@ export function commandRuleWords(rule: CommandRule): string {
     case "route":
       return `arguments may not go on with ${quoted(rule.words.join(" "))}, which is ${rule.tool}`;
     default: {
-      const globs = rule.globs.map(({ text }) => quoted(text));
       const every = rule.test === "when" ? "every positional argument" : "an argument";
       const subject = rule.selector.of === "any-arg" ? every : selectorWords(rule.selector);
-      return `${subject} must ${rule.test === "when" ? "be given and match" : "not match"} ${listed(globs, "or")}`;
+      return `${subject} must ${rule.test === "when" ? "be given and match" : "not match"} ${globWords(rule.globs)}`;
     }
   }
 }

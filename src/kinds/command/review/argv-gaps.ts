@@ -1,15 +1,16 @@
+import { added, alike } from "../../../base/alike.ts";
 import { propertiesOf } from "../../../base/schema/schema.ts";
 import { quoted } from "../../../base/text.ts";
-import { checkRule, ruleWords } from "../../../decide/rules.ts";
 import { conditionsOn } from "../../../review/calls/conditions.ts";
 import { withText } from "../../../review/calls/inputs.ts";
-import type { Side } from "../../../review/calls/witness.ts";
-import { added, alike } from "../../../review/diff/alike.ts";
+import { checkOneRule } from "../../../review/calls/witness.ts";
 import { brief, type Gap, shown } from "../../../review/diff/change.ts";
 import { globLanguage } from "../../../review/language/globs.ts";
 import { both, findText } from "../../../review/language/search.ts";
+import { spellingsOf } from "../policy/argv.ts";
+import { commandRuleWords } from "../policy/rules.ts";
 import type { CommandRule } from "../types.ts";
-import { flagGaps, flagsNamed, grammarOf, takesFlag } from "./flag-gaps.ts";
+import { type CommandSide, flagGaps, flagsNamed, takesFlag } from "./flag-gaps.ts";
 import {
   argvRules,
   askedOf,
@@ -25,10 +26,10 @@ type Line = readonly string[];
 
 function gapOf(rule: CommandRule, what: string, lines: readonly Line[]): Gap[] {
   const candidates = lines.map((args) => ({ args }));
-  return [{ weight: "scope", verb: "take", what, rule: brief(ruleWords(rule)), candidates }];
+  return [{ weight: "scope", verb: "take", what, rule: brief(commandRuleWords(rule)), candidates }];
 }
 
-function metacharacterGaps({ tool }: Side, inputs: readonly string[]): Gap[] {
+function metacharacterGaps({ tool }: CommandSide, inputs: readonly string[]): Gap[] {
   const gated = argvRules(tool).flatMap((rule) => (rule.test === "metacharacters" ? rule.inputs : []));
   return added(gated, inputs).flatMap((input): Gap[] => {
     const found = findText(both(conditionsOn(tool, [input]), { within: [METACHARACTER] }), ["a;b"]);
@@ -42,7 +43,7 @@ function metacharacterGaps({ tool }: Side, inputs: readonly string[]): Gap[] {
 const longFlagsOf = ({ globs }: Guarding): string[] =>
   globs.map(({ text }) => text).filter((text) => /^--[^*]+$/.test(text));
 
-function guardGaps({ tool }: Side, rule: Guarding): Gap[] {
+function guardGaps({ tool }: CommandSide, rule: Guarding): Gap[] {
   const { selector, test } = rule;
   // What is denied in any argument is denied in each position.
   const covers = (other: Guarding["selector"]): boolean =>
@@ -65,44 +66,55 @@ function guardGaps({ tool }: Side, rule: Guarding): Gap[] {
   return gapOf(rule, what, [...lines, sampleArguments(tool)]);
 }
 
-/** The flags whose reading differs, where that could move what `rule` looks at. */
-function rereadFlags(before: Side, after: Side, rule: CommandRule): string[] {
-  const watched =
-    rule.test === "pin"
-      ? [rule.flag]
-      : isGuarding(rule)
-        ? rule.selector.of === "flag"
-          ? [rule.selector.flag]
-          : longFlagsOf(rule)
-        : [];
-  const bare = (flag: string): string => flag.replace(/^--?/, "");
-  const reading = (side: Side, flag: string): unknown => {
-    const { valued, switches, named } = grammarOf(side);
-    const spellings = [...watched, ...valued.filter((names) => names.some((name) => watched.includes(name))).flat()];
-    // To name a flag says that it is neither a bundle nor an abbreviation.
-    const doubtful =
-      /^-[^-]./.test(flag) || spellings.some((other) => other !== flag && bare(other).startsWith(bare(flag)));
-    const pinned = argvRules(side.tool).filter((one) => one.test === "pin" && one.flag === flag && rule.test !== "pin");
-    const groups = valued.filter((names) => names.includes(flag));
-    return [[...new Set(groups.flat())].sort(), switches.includes(flag), doubtful && named.includes(flag), pinned];
-  };
-  const isPinned = (flag: string): boolean =>
-    argvRules(after.tool).some((one) => one.test === "pin" && one.flag === flag);
-  return [...new Set([...flagsNamed(before), ...flagsNamed(after)])].filter(
-    (flag) => !alike(reading(before, flag), reading(after, flag)) && (takesFlag(after, flag) || isPinned(flag)),
-  );
+/** The flags whose values a rule looks at. */
+function watchedFlags(rule: CommandRule): string[] {
+  if (rule.test === "pin") return [rule.flag];
+  if (!isGuarding(rule)) return [];
+  return rule.selector.of === "flag" ? [rule.selector.flag] : longFlagsOf(rule);
 }
 
-function rereadGaps(before: Side, after: Side, rule: CommandRule): Gap[] {
+const isPinOf =
+  (flag: string) =>
+  (rule: CommandRule): boolean =>
+    rule.test === "pin" && rule.flag === flag;
+
+/** All that decides how a tool reads `flag`, as far as `rule` could be affected. Equal readings compare as alike. */
+function readingOf({ tool }: CommandSide, flag: string, rule: CommandRule): object {
+  const { valued, switches, named } = tool.effect.grammar;
+  const bare = (text: string): string => text.replace(/^--?/, "");
+  const watched = watchedFlags(rule).flatMap((one) => spellingsOf(one, tool.effect.grammar));
+  // `-abc` could be a bundle, and `--for` an abbreviation of a watched `--force`, unless an `allow-flag` names it.
+  const ambiguous =
+    /^-[^-]./.test(flag) || watched.some((other) => other !== flag && bare(other).startsWith(bare(flag)));
+  return {
+    takesValueAs: [...new Set(valued.filter((names) => names.includes(flag)).flat())].sort(),
+    isSwitch: switches.includes(flag),
+    isExact: ambiguous && named.includes(flag),
+    pins: rule.test === "pin" ? [] : argvRules(tool).filter(isPinOf(flag)),
+  };
+}
+
+/** The flags that the two tools read differently, and that can occur in a call of the new one. */
+function rereadFlags(before: CommandSide, after: CommandSide, rule: CommandRule): string[] {
+  const differs = (flag: string): boolean => !alike(readingOf(before, flag, rule), readingOf(after, flag, rule));
+  const occurs = (flag: string): boolean => takesFlag(after, flag) || argvRules(after.tool).some(isPinOf(flag));
+  return [...new Set([...flagsNamed(before), ...flagsNamed(after)])].filter((flag) => differs(flag) && occurs(flag));
+}
+
+/** Arguments that `rule` refuses. */
+function refusedBy(rule: CommandRule): readonly string[] {
+  if (rule.test === "route") return rule.words;
+  return rule.test === "deny-when"
+    ? [plainText({ within: [globLanguage(rule.globs)], outside: [] }) ?? ""]
+    : ["example"];
+}
+
+/** A flag that is read in another way can shift which word a rule sees. These calls put a refused word around it. */
+function rereadGaps(before: CommandSide, after: CommandSide, rule: CommandRule): Gap[] {
   const flags = rereadFlags(before, after, rule);
   if (flags.length === 0) return [];
   const rest = sampleArguments(after.tool);
-  const refused =
-    rule.test === "route"
-      ? rule.words
-      : isGuarding(rule) && rule.test === "deny-when"
-        ? [plainText({ within: [globLanguage(rule.globs)], outside: [] }) ?? ""]
-        : ["example"];
+  const refused = refusedBy(rule);
   const pinned = argvRules(after.tool).flatMap((one) => (one.test === "pin" ? [[one.flag, one.value, ...rest]] : []));
   const lines = flags.flatMap((flag) => [
     [flag, ...rest],
@@ -117,7 +129,7 @@ function rereadGaps(before: Side, after: Side, rule: CommandRule): Gap[] {
   ]);
 }
 
-function freeGaps(before: Side, after: Side, rule: CommandRule): Gap[] {
+function freeGaps(before: CommandSide, after: CommandSide, rule: CommandRule): Gap[] {
   const rest = (): string[] => sampleArguments(after.tool);
   switch (rule.test) {
     case "metacharacters":
@@ -146,12 +158,12 @@ function freeGaps(before: Side, after: Side, rule: CommandRule): Gap[] {
 }
 
 /** The calls that `after` may allow and that a rule on the arguments of `before` refuses. */
-export function argvGaps(before: Side, after: Side, rule: CommandRule): Gap[] {
+export function argvGaps(before: CommandSide, after: CommandSide, rule: CommandRule): Gap[] {
   const { effect, rules, schema } = after.tool;
-  if (effect.kind !== "command") return [];
+
   const kept = rules.some((other) => alike(rule, other));
-  const pins = ({ tool }: Side): CommandRule[] => argvRules(tool).filter(({ test }) => test === "pin");
-  if (kept && alike([grammarOf(before), pins(before)], [effect.grammar, pins(after)])) return [];
+  const pins = ({ tool }: CommandSide): CommandRule[] => argvRules(tool).filter(({ test }) => test === "pin");
+  if (kept && alike([before.tool.effect.grammar, pins(before)], [effect.grammar, pins(after)])) return [];
   if (rule.test === "pin" && !kept) {
     const other = pins(after).flatMap((pin) => (pin.test === "pin" && pin.flag === rule.flag ? [pin.value] : []));
     const lines = [...other, "example"].map((value) => [...sampleArguments(after.tool), `${rule.flag}=${value}`]);
@@ -160,12 +172,12 @@ export function argvGaps(before: Side, after: Side, rule: CommandRule): Gap[] {
   }
   if (effect.free) return freeGaps(before, after, rule);
   if (effect.inputs.length === 0)
-    return checkRule(rule, {}, before) === undefined ? [] : gapOf(rule, "no arguments", [[]]);
+    return checkOneRule(before, rule, {}) === undefined ? [] : gapOf(rule, "no arguments", [[]]);
   if (rule.test === "metacharacters") return metacharacterGaps(after, rule.inputs);
   if (rule.test === "sealed" || rule.test === "allow-flag") return [];
   // Typed inputs reach a guard only as the arguments that they become, so try what it refuses in each of them.
   const gaps = isGuarding(rule) ? guardGaps(after, rule) : gapOf(rule, "other arguments", []);
-  if (gaps.length === 0 && alike(grammarOf(before), effect.grammar)) return [];
+  if (gaps.length === 0 && alike(before.tool.effect.grammar, effect.grammar)) return [];
   const texts = gaps.flatMap(({ candidates }) => candidates.flatMap(({ args }) => (Array.isArray(args) ? args : [])));
   const values = [...texts.map((text) => String(text).replace(/^-[^=]*=/, "")), "true", "example"];
   const candidates = propertiesOf(schema).flatMap(([name]) => values.map((text) => withText(schema, [name], text)));

@@ -1,26 +1,24 @@
-import { checkRule, ruleWords } from "../../../decide/rules.ts";
-import type { Side } from "../../../review/calls/witness.ts";
+import { checkOneRule } from "../../../review/calls/witness.ts";
 import { brief, type Gap, some } from "../../../review/diff/change.ts";
-import type { CommandRule, FlagGrammar } from "../types.ts";
+import type { Side } from "../../reviewers.ts";
+import { commandRuleWords } from "../policy/rules.ts";
+import type { CommandRule } from "../types.ts";
 import { argvRules, sampleArguments } from "./sample.ts";
 
 export type FlagRule = Extract<CommandRule, { test: "allow-flag" | "deny-flag" }>;
 
-const NO_GRAMMAR: FlagGrammar = { valued: [], switches: [], named: [] };
+export type CommandSide = Side<"command">;
 const isFlagRule = (rule: CommandRule): rule is FlagRule => rule.test === "allow-flag" || rule.test === "deny-flag";
 
-export const grammarOf = ({ tool: { effect } }: Side): FlagGrammar =>
-  effect.kind === "command" ? effect.grammar : NO_GRAMMAR;
-
 /** Whether a tool's flag rules let this one argument through. They judge each argument by itself. */
-export function takesFlag(side: Side, text: string): boolean {
+export function takesFlag(side: CommandSide, text: string): boolean {
   return argvRules(side.tool)
     .filter(isFlagRule)
-    .every((rule) => checkRule(rule, { args: [text] }, side) === undefined);
+    .every((rule) => checkOneRule(side, rule, { args: [text] }) === undefined);
 }
 
-export function flagsNamed(side: Side): string[] {
-  const { valued, switches, named } = grammarOf(side);
+export function flagsNamed(side: CommandSide): string[] {
+  const { valued, switches, named } = side.tool.effect.grammar;
   return [
     ...argvRules(side.tool).flatMap((rule) => (isFlagRule(rule) ? rule.flags : [])),
     ...valued.flat(),
@@ -41,12 +39,12 @@ function spellings(flags: readonly string[], denied: readonly string[]): string[
 }
 
 /** The flags that `after` lets through and that a flag rule of `before` refuses. */
-export function flagGaps(before: Side, after: Side, rule: FlagRule): Gap[] {
+export function flagGaps(before: CommandSide, after: CommandSide, rule: FlagRule): Gap[] {
   const flags = [...new Set([...flagsNamed(after), ...flagsNamed(before)])];
-  const aliases = grammarOf(before).valued.filter((names) => names.some((name) => rule.flags.includes(name)));
+  const aliases = before.tool.effect.grammar.valued.filter((names) => names.some((name) => rule.flags.includes(name)));
   const denied = rule.test === "deny-flag" ? [...rule.flags, ...aliases.flat()] : [];
   const isNew = (text: string): boolean =>
-    takesFlag(after, text) && checkRule(rule, { args: [text] }, before) !== undefined;
+    takesFlag(after, text) && checkOneRule(before, rule, { args: [text] }) !== undefined;
   const named = flags.filter(isNew);
   const unlisted = rule.test === "allow-flag" && !argvRules(after.tool).some(({ test }) => test === "allow-flag");
   const found = unlisted
@@ -58,7 +56,7 @@ export function flagGaps(before: Side, after: Side, rule: FlagRule): Gap[] {
   const rest = sampleArguments(after.tool);
   const candidates = found.flatMap((flag) => [flag, `${flag}=example`].map((text) => ({ args: [...rest, text] })));
   if (unlisted)
-    return [{ weight: "scope", verb: "take", what: "other flags", rule: brief(ruleWords(rule)), candidates }];
+    return [{ weight: "scope", verb: "take", what: "other flags", rule: brief(commandRuleWords(rule)), candidates }];
   return [
     { weight: "member", verb: "take", what: `the flag${found.length > 1 ? "s" : ""} ${some(found)}`, candidates },
   ];

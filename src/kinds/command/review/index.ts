@@ -1,23 +1,20 @@
-import { basename } from "node:path";
+import { added, alike } from "../../../base/alike.ts";
+import type { JsonObject } from "../../../base/json.ts";
+import { kdlString } from "../../../base/kdl.ts";
 import { quoted } from "../../../base/text.ts";
-import type { Tool } from "../../../model/tool.ts";
-import type { Side } from "../../../review/calls/witness.ts";
-import { added, alike, byField, SKIP } from "../../../review/diff/alike.ts";
-import { type Finding, narrower, shown, wider } from "../../../review/diff/change.ts";
-import { launchComparers, visiblePaths } from "../../../review/diff/program.ts";
-import { compareSent, insteadOf } from "../../../review/diff/values.ts";
-import { couldChoose } from "../../http/review.ts";
+import { couldChoose, sampleCall } from "../../../review/calls/witness.ts";
+import { byField, SKIP } from "../../../review/diff/alike.ts";
+import { type Finding, shown, wider } from "../../../review/diff/change.ts";
+import { compareProgram } from "../../../review/diff/program.ts";
+import { insteadOf } from "../../../review/diff/values.ts";
+import { factsOf, NO_FLOWS, programFacts, SAID } from "../../../review/facts.ts";
+import type { Reviewer, Side } from "../../reviewers.ts";
+import { argumentWords } from "../policy/fill.ts";
 import type { Argument, CommandEffect } from "../types.ts";
+import { argvGaps } from "./argv-gaps.ts";
+import type { CommandSide } from "./flag-gaps.ts";
 import { argvRules, sampleArguments } from "./sample.ts";
-
-/** The folders that a sandbox shows its program, less what is hidden. */
-export function foldersSeen({ effect }: Tool): { readonly root: string; readonly writes: boolean }[] {
-  const launch = effect.kind === "upstream" ? effect.upstream.server : effect;
-  const files = "sandbox" in launch ? launch.sandbox?.filesystem : undefined;
-  return files === undefined
-    ? []
-    : visiblePaths(files).map((one) => ({ root: one.path, writes: files.write.includes(one) }));
-}
+import { commandWarnings } from "./warnings.ts";
 
 /** Less the arguments of inputs that `other` lacks: those are left out unless given, and so show in the schema. */
 function sharedArgv({ argv, inputs }: CommandEffect, other: CommandEffect): Argument[] {
@@ -29,12 +26,8 @@ function sharedArgv({ argv, inputs }: CommandEffect, other: CommandEffect): Argu
   );
 }
 
-function lineOf({ bin, argv }: CommandEffect): string {
-  const words = argv.map((parts) =>
-    parts.map((part) => (typeof part === "string" ? part : `{${part.input}}`)).join(""),
-  );
-  return quoted([bin, ...words].join(" "));
-}
+const lineOf = ({ program, argv }: CommandEffect): string =>
+  quoted([program.bin, ...argv.map(argumentWords)].join(" "));
 
 function compareInputs(was: CommandEffect["inputs"], now: CommandEffect["inputs"]): Finding[] {
   return now.flatMap((input) => {
@@ -49,36 +42,85 @@ function compareInputs(was: CommandEffect["inputs"], now: CommandEffect["inputs"
   });
 }
 
-export function compareCommand(after: Side, was: CommandEffect, now: CommandEffect): Finding[] {
-  const same = alike([was.bin, sharedArgv(was, now)], [now.bin, sharedArgv(now, was)]);
-  return [
-    ...(same ? [] : [wider("destination", `now runs ${insteadOf(lineOf(was), lineOf(now))}`)]),
-    ...byField("how it is started", was, now, {
-      ...launchComparers(after.guard),
-      bin: SKIP,
-      argv: SKIP,
-      shim: SKIP,
-      // With the calls that they let through.
-      free: SKIP,
-      grammar: SKIP,
-      inputs: compareInputs,
-      env: (a, b) => compareSent("variable", a, b),
-      embedded: (a, b) =>
-        added(a, b).map(({ path }) => wider("destination", `now runs other content as ${shown(basename(path))}`)),
-      sha256: (a, b) => [
-        a === undefined
-          ? narrower("destination", "now has its program pinned by sha256")
-          : wider("destination", b ? "now has another program pinned by sha256" : "no longer has its program pinned"),
-      ],
-    }),
-  ];
+function sample(side: CommandSide, partial: JsonObject): JsonObject {
+  const args = side.tool.effect.free ? sampleArguments(side.tool) : [];
+  return sampleCall(side, { ...(args.length > 0 && { args }), ...partial });
 }
 
 /** A pin adds its flag to every call, which is something new unless a caller could have given it. */
-export function newPins(before: Side, after: Side): Finding[] {
+function newPins(before: CommandSide, after: CommandSide): Finding[] {
   const pins = ({ tool }: Side): string[][] =>
     argvRules(tool).flatMap((rule) => (rule.test === "pin" ? [[rule.flag, rule.value]] : []));
   return added(pins(before), pins(after))
-    .filter((pin) => !couldChoose(before, "args", [...sampleArguments(before.tool), ...pin]))
+    .filter((pin) => !couldChoose(before, "args", [...sampleArguments(before.tool), ...pin], sample))
     .map((pin) => wider("scope", `now always gives its program ${quoted(pin.join(" "))}`));
 }
+
+function compare(before: CommandSide, after: CommandSide): Finding[] {
+  const [was, now] = [before.tool.effect, after.tool.effect];
+  const same = alike([was.program.bin, sharedArgv(was, now)], [now.program.bin, sharedArgv(now, was)]);
+  return [
+    ...(same ? [] : [wider("destination", `now runs ${insteadOf(lineOf(was), lineOf(now))}`)]),
+    ...byField("how it is started", was, now, {
+      program: (a, b) => compareProgram(after.guard, a, b),
+      argv: SKIP,
+      // These are compared by the calls that they let through.
+      free: SKIP,
+      grammar: SKIP,
+      inputs: compareInputs,
+    }),
+    ...newPins(before, after),
+  ];
+}
+
+export const commandRuleReviewer: NonNullable<Reviewer<"command">["rules"]> = {
+  gaps: (before, after, rule) =>
+    after.tool.effect.kind === "command" ? argvGaps(before, after as CommandSide, rule) : [],
+  remedy(rule, _args, target) {
+    const refused =
+      rule.test === "allow-flag"
+        ? target.split(" ").filter((word) => word.startsWith("-") && !rule.flags.includes(word))
+        : [];
+    return refused.map((flag) => `allow-flag ${kdlString(flag)}`).join("; ");
+  },
+  isWritten: ({ test }) => test !== "metacharacters" && test !== "route",
+};
+
+export const commandReviewer: Reviewer<"command"> = {
+  describe: ({ guard, tool }) => ({
+    kind: "command",
+    facts: factsOf(tool.effect, {
+      kind: SAID,
+      argv: SAID,
+      free: SAID,
+      grammar: SAID,
+      program: (program) => programFacts(guard, program),
+      inputs: (inputs) =>
+        inputs.flatMap((input) =>
+          input.default === undefined ? [] : `${input.name} is ${input.default} unless given`,
+        ),
+    }),
+  }),
+  compare,
+  rules: commandRuleReviewer,
+  sample,
+  flows({ name, trait, effect: { free, inputs, program } }) {
+    const offline = program.sandbox?.network.required && program.sandbox.network.allow.length === 0;
+    return {
+      ...NO_FLOWS,
+      readsPrivate: true,
+      sends: trait !== "reads" && (free || inputs.length > 0) && !offline,
+      topic: name,
+      mayRead: true,
+    };
+  },
+  warnings: commandWarnings,
+  restrictGroup: () => "command",
+  argumentsIn: () => undefined,
+  grantLine(tool, name) {
+    const [program, ...words] = name.split("_");
+    return tool.name.startsWith(`${program}_`) && words.length > 0
+      ? `can run ${kdlString(words.join(" "))}`
+      : undefined;
+  },
+};

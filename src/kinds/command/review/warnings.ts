@@ -1,13 +1,18 @@
 import { basename } from "node:path";
 import { type Problem, warning } from "../../../base/problem.ts";
 import { quoted } from "../../../base/text.ts";
-import type { Guard } from "../../../model/guard.ts";
-import { confinesFiles } from "../../../model/sandbox.ts";
-import type { Tool } from "../../../model/tool.ts";
-import { allows } from "../../../review/calls/witness.ts";
-import { everyTool } from "../../../review/reached.ts";
-import type { CommandEffect } from "../types.ts";
-import { sampleArguments } from "./sample.ts";
+import { everyTool } from "../../../model/guard.ts";
+import { confinesFully } from "../../../model/sandbox.ts";
+import { allows, checkOneRule } from "../../../review/calls/witness.ts";
+import { brief } from "../../../review/diff/change.ts";
+import { findText } from "../../../review/language/search.ts";
+import { globWarnings } from "../../../review/warnings/globs.ts";
+import { neverApplies } from "../../../review/warnings/unused-rules.ts";
+import type { Side } from "../../reviewers.ts";
+import { commandRuleWords } from "../policy/rules.ts";
+import type { CommandEffect, CommandRule } from "../types.ts";
+import { takesFlag } from "./flag-gaps.ts";
+import { argvRules, askedOf, sampleArguments } from "./sample.ts";
 
 const SHELLS = "sh bash dash zsh ksh fish pwsh powershell cmd";
 
@@ -42,16 +47,18 @@ const WAYS: readonly (readonly [programs: string, subcommand: string, rest: stri
   ["uv poetry deno bun go", "run", "PROGRAM"],
 ];
 
-const programOf = ({ bin }: CommandEffect): string =>
+const programName = ({ program: { bin } }: CommandEffect): string =>
   basename(bin)
     .replace(/\.exe$/i, "")
     .replace(/(?<=[a-z])[\d.]+$/, "");
 const split = (text: string): string[] => text.split(" ").filter(Boolean);
 
 /** The arguments with which a caller could have the tool start a program of its choosing. */
-function wayThrough(guard: Guard, tool: Tool, effect: CommandEffect): string | undefined {
+function wayThrough(side: Side<"command">): string | undefined {
+  const { guard, tool } = side;
+  const { effect } = tool;
   const fixed = effect.argv.map((parts) => parts.join("")).filter((word) => !word.startsWith("-"));
-  const ways = WAYS.filter(([programs]) => split(programs).includes(programOf(effect)));
+  const ways = WAYS.filter(([programs]) => split(programs).includes(programName(effect)));
   for (const [, subcommand, rest] of ways) {
     const words = subcommand === "*" ? fixed : split(subcommand);
     // With more fixed words than these, as with a script's name, the program is chosen already.
@@ -60,7 +67,7 @@ function wayThrough(guard: Guard, tool: Tool, effect: CommandEffect): string | u
     if (words.length === 0 && fixed.length > 0) continue;
     const args = [...words.slice(fixed.length), ...split(rest)];
     const tries = [args, [...sampleArguments(tool), ...args].filter(() => rest.startsWith("-"))];
-    if (tries.some((one) => one.length > 0 && allows(guard, tool.name, { args: one }, true))) return args.join(" ");
+    if (tries.some((one) => one.length > 0 && allows(guard, side, { args: one }))) return args.join(" ");
   }
   return undefined;
 }
@@ -68,19 +75,64 @@ function wayThrough(guard: Guard, tool: Tool, effect: CommandEffect): string | u
 function fillsScript(effect: CommandEffect): boolean {
   const flag = effect.argv.findIndex((parts) => /^-[a-z]*c$/.test(parts.join("")));
   const script = flag < 0 ? [] : (effect.argv[flag + 1] ?? []);
-  return split(SHELLS).includes(programOf(effect)) && script.some((part) => typeof part !== "string");
+  return split(SHELLS).includes(programName(effect)) && script.some((part) => typeof part !== "string");
 }
 
-/** Commands that are a way to run anything. The list of programs is a help, and cannot be complete. */
-export function programRunners(guard: Guard): Problem[] {
-  return everyTool(guard).flatMap((tool) => {
-    const { effect } = tool;
-    if (effect.kind !== "command" || (confinesFiles(effect.sandbox) && effect.sandbox?.network.required)) return [];
-    const way = effect.free ? wayThrough(guard, tool, effect) : undefined;
-    if (way === undefined && !fillsScript(effect)) return [];
-    const how =
-      way === undefined ? "an input is filled into a shell's script" : `it takes the arguments ${quoted(way)}`;
-    const hint = "give it typed inputs or an allow-flag list, or require a sandbox for its files and network";
-    return [warning("command.runs-programs", tool.at, `${tool.name} can run other programs: ${how}`, hint)];
-  });
+/** A command that is a way to run anything. The list of programs is a help, and cannot be complete. */
+function runsPrograms(side: Side<"command">): Problem[] {
+  const { name, effect, at } = side.tool;
+  if (confinesFully(effect.program.sandbox)) return [];
+  const way = effect.free ? wayThrough(side) : undefined;
+  if (way === undefined && !fillsScript(effect)) return [];
+  const how = way === undefined ? "an input is filled into a shell's script" : `it takes the arguments ${quoted(way)}`;
+  const hint = "give it typed inputs or an allow-flag list, or require a sandbox for its files and network";
+  return [warning("command.runs-programs", at, `${name} can run other programs: ${how}`, hint)];
+}
+
+function unusedArgvRule({ guard, tool }: Side<"command">, rule: CommandRule): Problem[] {
+  const { effect } = tool;
+  const words = brief(commandRuleWords(rule));
+  if (rule.test === "when" && findText(askedOf(tool, rule.selector), ["example"]) === undefined)
+    return neverApplies(
+      rule.at,
+      `no argument passes this and the other guards of ${tool.name}`,
+      "put alternatives in one guard",
+    );
+  // A wrap's guard is on all its grants, and need not bear on each.
+  const own = (): boolean =>
+    everyTool(guard).every((other) => other.name === tool.name || !other.rules.some(({ at }) => at === rule.at));
+  const sealed = !effect.free && effect.inputs.length === 0;
+  if (sealed && ["allow-flag", "deny-flag", "deny-when"].includes(rule.test) && own())
+    return neverApplies(
+      rule.at,
+      `${tool.name} takes no arguments, so "${words}" has nothing to check`,
+      "remove this, or `sealed`",
+    );
+  if (rule.test === "allow-flag") {
+    const denials = argvRules(tool).filter(({ test }) => test === "deny-flag");
+    const denied = rule.flags.filter((flag) =>
+      denials.some((one) => checkOneRule({ guard, tool }, one, { args: [flag] })),
+    );
+    return denied.flatMap((flag) =>
+      neverApplies(rule.at, `${quoted(flag)} is also denied, and a denial wins`, "remove one of the two"),
+    );
+  }
+  if (rule.test !== "when" || rule.selector.of !== "flag" || !effect.free) return [];
+  const { flag } = rule.selector;
+  const pinned = argvRules(tool).some((other) => other.test === "pin" && other.flag === flag);
+  const spellings = [flag, ...effect.grammar.valued.filter((names) => names.includes(flag)).flat()];
+  if (pinned || spellings.some((one) => takesFlag({ guard, tool }, one))) return [];
+  return neverApplies(
+    rule.at,
+    `this needs ${quoted(flag)}, which ${tool.name} does not allow`,
+    `add: allow-flag ${quoted(flag)}`,
+  );
+}
+
+export function commandWarnings(side: Side<"command">): Problem[] {
+  const ofRules = argvRules(side.tool).flatMap((rule) => [
+    ...unusedArgvRule(side, rule),
+    ...(rule.test === "when" ? globWarnings(rule) : []),
+  ]);
+  return [...ofRules, ...runsPrograms(side)];
 }

@@ -1,10 +1,10 @@
 import { blocked, invalid, isRefusal } from "../../../base/failure.ts";
 import { type Limits, showSize } from "../../../base/limits.ts";
-import { type Permit, spend } from "../../../decide/decide.ts";
-import { inParent, refusalFor, resolveIn } from "../../../gate/capability/files.ts";
-import type { Means } from "../../../gate/capability/index.ts";
-import type { Outcome } from "../../../model/outcome.ts";
+import type { Capability } from "../../../gate/capability.ts";
+import { jsonReply, type Outcome } from "../../../model/outcome.ts";
 import { Folder } from "../../../system/anchored.ts";
+import { inParent, refusalFor, resolveIn } from "../../../system/scoped-files.ts";
+import type { Runner } from "../../effects.ts";
 import type { FileRequest } from "../types.ts";
 import { list, search } from "./browse.ts";
 import { showFile } from "./read.ts";
@@ -22,11 +22,11 @@ function write(request: FileRequest & { readonly content: string }, { bodyBytes 
   const how = verb === "create" ? "create" : "replace";
   const written = inParent(scope.root, path, (folder, name) => folder.write(name, bytes, how), true);
   if (typeof written === "string") return refusalFor(written);
-  return { ok: true, body: { form: "json", value: { path, bytes: bytes.length, ...written } }, coverage: {} };
+  return jsonReply({ path, bytes: bytes.length, ...written });
 }
 
-function access(request: FileRequest, limits: Limits, { guard, redactor, signal }: Means): Outcome | Promise<Outcome> {
-  const walk = (): Walk => new Walk(guard, request.scope, limits.timeoutMs, signal);
+function access(request: FileRequest, { limits, hiding, redactor, signal }: Capability): Outcome | Promise<Outcome> {
+  const walk = (): Walk => new Walk(hiding, request.scope, limits.timeoutMs, signal);
   switch (request.verb) {
     case "read": {
       const content = inParent(request.scope.root, request.path, (folder, name) => folder.read(name, limits.bodyBytes));
@@ -49,10 +49,11 @@ function rootExists(root: string): boolean {
 }
 
 /** `decide` checked the path as it was written. It is checked again with links resolved, and opened without any. */
-export async function accessFile(permit: Permit<FileRequest>, means: Means): Promise<Outcome> {
-  const request = spend(permit);
-  const path = resolveIn(means.guard, request.scope, request.path);
-  const outcome = isRefusal(path) ? path : await access({ ...request, path }, permit.limits, means);
+async function run(request: FileRequest, capability: Capability): Promise<Outcome> {
+  const path = resolveIn(capability.hiding, request.scope, request.path);
+  const outcome = isRefusal(path) ? path : await access({ ...request, path }, capability);
   if (outcome.ok || rootExists(request.scope.root)) return outcome;
   return blocked("file.no-root", "the wrap's root is not a folder", "create it, or change `root` in the guardfile");
 }
+
+export const createRunner = (): Runner<"file"> => ({ run });

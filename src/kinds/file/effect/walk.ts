@@ -3,10 +3,10 @@ import { cancelled, isRefusal, type Refusal } from "../../../base/failure.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import { isHidden } from "../../../decide/hiding.ts";
 import { isConcealed, leadsToGrant, matchesGrant } from "../../../decide/paths.ts";
-import { inParent, refusalFor, resolveIn } from "../../../gate/capability/files.ts";
-import type { Guard } from "../../../model/guard.ts";
+import type { Hiding } from "../../../model/guard.ts";
+import type { Scope } from "../../../model/rules.ts";
 import { type FileBytes, type FileFault, Folder, type FolderEntry, type Stats } from "../../../system/anchored.ts";
-import type { Scope } from "../types.ts";
+import { inParent, refusalFor, resolveIn } from "../../../system/scoped-files.ts";
 
 /** Something that the grant covers and nothing hides. Its methods work only while it is being visited. */
 export type WalkEntry = {
@@ -25,7 +25,7 @@ const YIELD_EVERY_MS = 10;
 
 /** One walk below a root, in the order of names, that counts what it leaves out. */
 export class Walk {
-  readonly #guard: Guard;
+  readonly #hiding: Hiding;
   readonly #scope: Scope;
   readonly #deadline: number;
   readonly #signal: AbortSignal | undefined;
@@ -34,8 +34,8 @@ export class Walk {
   #yieldedAt = performance.now();
   #late = false;
 
-  constructor(guard: Guard, scope: Scope, timeoutMs: number, signal: AbortSignal | undefined) {
-    this.#guard = guard;
+  constructor(hiding: Hiding, scope: Scope, timeoutMs: number, signal: AbortSignal | undefined) {
+    this.#hiding = hiding;
     this.#scope = scope;
     this.#deadline = performance.now() + timeoutMs;
     this.#signal = signal;
@@ -116,42 +116,44 @@ export class Walk {
     levels: number,
     visit: Visit,
   ): Promise<boolean> {
-    const [guard, scope] = [this.#guard, this.#scope];
+    const [hiding, scope] = [this.#hiding, this.#scope];
     const text = name.toString();
     const path = parent === "" ? text : `${parent}/${text}`;
     const isFolder = kind === "folder";
     if (!matchesGrant(scope, path) && !(isFolder && leadsToGrant(scope, path))) return true;
-    if (isConcealed(guard, scope.root, path) || (isFolder && isHidden(guard, scope.root, `${scope.root}/${path}/`))) {
+    if (isConcealed(hiding, scope.root, path) || (isFolder && isHidden(hiding, scope.root, `${scope.root}/${path}/`))) {
       this.#hidden++;
       return true;
     }
     // No call could name it again.
-    if (/[\p{Cc}\ufffd]/u.test(text)) return this.#leave("odd_name");
-    if (kind === "other") return this.#leave("special");
+    if (/[\p{Cc}\ufffd]/u.test(text)) return this.#skipAndGoOn("odd_name");
+    if (kind === "other") return this.#skipAndGoOn("special");
     if (kind === "link") return this.#link(path, visit);
     const found = { path, isFolder, stat: () => folder.stat(name), read: (most: number) => folder.read(name, most) };
     if (!(await visit(found))) return false;
     if (!isFolder || levels === 0) return true;
-    if (text === ".git") return this.#leave("git");
-    if (levels === 1) return this.#leave("too_deep");
+    if (text === ".git") return this.#skipAndGoOn("git");
+    if (levels === 1) return this.#skipAndGoOn("too_deep");
     const inner = folder.folder(name);
     const outcome = typeof inner === "string" ? inner : await this.#enter(inner, path, levels - 1, visit);
-    return typeof outcome === "string" ? this.#leave("unreadable") : outcome;
+    return typeof outcome === "string" ? this.#skipAndGoOn("unreadable") : outcome;
   }
 
   /** A link to a file stands for that file, if the caller may see it. A link to a folder is never entered. */
   #link(path: string, visit: Visit): boolean | Promise<boolean> {
-    const real = resolveIn(this.#guard, { ...this.#scope, access: "read" }, path);
+    const real = resolveIn(this.#hiding, { ...this.#scope, access: "read" }, path);
     if (isRefusal(real) && real.error.code === "path.hidden") {
       this.#hidden++;
       return true;
     }
     const found = isRefusal(real) ? undefined : this.#at(path, real);
     const stats = found?.stat();
-    return found !== undefined && typeof stats === "object" && stats.isFile() ? visit(found) : this.#leave("link");
+    return found !== undefined && typeof stats === "object" && stats.isFile()
+      ? visit(found)
+      : this.#skipAndGoOn("link");
   }
 
-  #leave(why: string): true {
+  #skipAndGoOn(why: string): true {
     this.skip(why);
     return true;
   }

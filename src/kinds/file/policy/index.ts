@@ -1,13 +1,14 @@
 import { basename } from "node:path";
 import { invalid, isRefusal, type Refusal } from "../../../base/failure.ts";
-import type { JsonObject } from "../../../base/json.ts";
 import { plainPath } from "../../../decide/paths.ts";
-import type { Kind } from "../../../model/kind.ts";
 import type { Reach } from "../../../model/reach.ts";
-import type { FileEffect, FileRequest, Scope } from "../types.ts";
+import type { Scope } from "../../../model/rules.ts";
+import type { Planning, Policy } from "../../policies.ts";
+import type { FileRequest } from "../types.ts";
 import { checkQuery } from "./query.ts";
 
-function plan({ verb, scope }: FileEffect, args: JsonObject): FileRequest | Refusal {
+function plan({ tool, args }: Planning<"file">): FileRequest | Refusal {
+  const { verb, scope } = tool.effect;
   const path = plainPath(String(args.path ?? ""));
   if (isRefusal(path)) return path;
   const base = { kind: "file", scope, path } as const;
@@ -30,9 +31,7 @@ function plan({ verb, scope }: FileEffect, args: JsonObject): FileRequest | Refu
   }
 }
 
-function reach({ scope: { root, globs, access } }: { readonly scope: Scope }): Reach[] {
-  return [{ kind: "folder", root, globs: globs.map(({ text }) => text), writes: access === "write" }];
-}
+const reach = ({ scope }: { readonly scope: Scope }): Reach[] => [{ ...scope, kind: "folder" }];
 
 const DOES = {
   read: "reads a file",
@@ -42,10 +41,16 @@ const DOES = {
   create: "creates a new file",
 };
 
-export const fileKind: Kind<FileEffect, FileRequest> = {
+export const filePolicy: Policy<"file"> = {
   plan,
+  rules: null,
+  redirect: null,
+  define: null,
   reaches: reach,
   touches: reach,
+  steps: () => [],
+  pathInputs: () => [],
+  listed: () => ({ annotations: { openWorldHint: false } }),
   target: ({ verb, path }) => `${verb} ${path || "."}`,
   show: ({ kind: _kind, scope: _scope, path, ...rest }) => ({ ...rest, path: path || "." }),
   words: ({ verb, scope }) => `${DOES[verb]} in the folder ${basename(scope.root) || scope.root}`,

@@ -1,5 +1,5 @@
 import { invalid, type Refusal } from "../../../base/failure.ts";
-import { re2 } from "../../../base/libraries.ts";
+import { re2 } from "../../../base/lazy.ts";
 import { patternFault } from "../../../base/pattern.ts";
 import type { Query } from "../types.ts";
 

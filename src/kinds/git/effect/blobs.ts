@@ -1,6 +1,6 @@
 import { failed, isRefusal, type Refusal } from "../../../base/failure.ts";
 import type { Finished } from "../../../programs/launch.ts";
-import type { Session } from "./session.ts";
+import type { GitSession } from "./session.ts";
 
 /** How far back renames are looked for. */
 const COMMITS = 1000;
@@ -12,7 +12,7 @@ const NOTHING =
 
 type IsHidden = (path: string) => boolean;
 /** The last scan of a repository's history, which stands until a ref moves. */
-export type History = { refs?: string; blobs?: readonly string[]; close(): void };
+export type History = { refs?: string; blobs?: readonly string[] };
 
 /** Both sides of each change that has a hidden name on either side. */
 function blobsInChanges(raw: string, isHidden: IsHidden): string[] {
@@ -46,11 +46,15 @@ function unlisted(ran: Finished | Refusal): Refusal {
  * The ids of content that has been under a hidden name, or was renamed from or to one. `isHidden` takes paths from the
  * top.
  */
-export async function hiddenBlobs(git: Session, isHidden: IsHidden, history: History): Promise<Set<string> | Refusal> {
-  const run = (args: readonly string[]): ReturnType<Session["run"]> =>
+export async function hiddenBlobs(
+  git: GitSession,
+  isHidden: IsHidden,
+  history: History,
+): Promise<Set<string> | Refusal> {
+  const run = (args: readonly string[]): ReturnType<GitSession["run"]> =>
     git.run(args, { cwd: git.top, maxBytes: LISTING_BYTES });
   const isWhole = (ran: Finished | Refusal): boolean => !isRefusal(ran) && ran.status === "ok" && !ran.cut;
-  const changes = async (args: readonly string[]): ReturnType<Session["run"]> => {
+  const changes = async (args: readonly string[]): ReturnType<GitSession["run"]> => {
     const ran = await run([...args, ...RAW, "--find-renames"]);
     // A partial clone lacks the old content that renames are found by; exact ones still show by their ids.
     return !isRefusal(ran) && ran.status === "failed" ? run([...args, ...RAW, "--no-renames"]) : ran;

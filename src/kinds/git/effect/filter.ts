@@ -1,5 +1,5 @@
 /** What git printed, less the files that may not be shown, and how many those were. */
-export type Filtered = { readonly text: string; readonly hidden: number };
+export type FilteredOutput = { readonly text: string; readonly hidden: number };
 
 type IsHidden = (path: string) => boolean;
 
@@ -41,7 +41,7 @@ function shownPatch(lines: readonly string[], isHidden: IsHidden, blobs: Readonl
  * Drops hidden files from the output of `log`, `diff` or `show`. Git indents every line of a message and marks every
  * line of content, so nothing in a repository can pass for the line that begins a file or a commit.
  */
-export function filterChanges(output: string, isHidden: IsHidden, blobs: ReadonlySet<string>): Filtered {
+export function filterChanges(output: string, isHidden: IsHidden, blobs: ReadonlySet<string>): FilteredOutput {
   const kept: (readonly string[])[] = [];
   let hidden = 0;
   let patch: string[] | undefined;
@@ -67,7 +67,7 @@ export function filterChanges(output: string, isHidden: IsHidden, blobs: Readonl
 }
 
 /** Turns `status --porcelain -z`, whose paths start at the top, into the short form for the folder `prefix`. */
-export function filterStatus(output: string, prefix: string, isHidden: IsHidden): Filtered {
+export function filterStatus(output: string, prefix: string, isHidden: IsHidden): FilteredOutput {
   const shown = (path: string): string => {
     const inside = path.slice(prefix.length) || "./";
     return /[\p{Cc}"\\]| -> /u.test(inside) ? JSON.stringify(inside) : inside;

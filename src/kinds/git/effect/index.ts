@@ -1,40 +1,41 @@
 import { join, relative, sep } from "node:path";
 import { denied, isRefusal, type Refusal } from "../../../base/failure.ts";
 import { hidesBelow, isHidden } from "../../../decide/hiding.ts";
-import { refusalFor } from "../../../gate/capability/files.ts";
 import type { Outcome } from "../../../model/outcome.ts";
 import type { Finished } from "../../../programs/launch.ts";
-import { outcomeOf } from "../../../programs/outcome.ts";
-import type { CommandRequest } from "../../command/types.ts";
+import { programOutcome } from "../../../programs/outcome.ts";
+import { refusalFor } from "../../../system/scoped-files.ts";
+import type { Runner } from "../../effects.ts";
 import { contentOf } from "../../file/effect/read.ts";
-import { type History, hiddenBlobs } from "./blobs.ts";
-import { type Filtered, filterChanges, filterStatus } from "./filter.ts";
-import { type GitCall, openSession, type Session } from "./session.ts";
+import { hiddenBlobs } from "./blobs.ts";
+import { type FilteredOutput, filterChanges, filterStatus } from "./filter.ts";
+import { type GitCaches, type GitCall, type GitSession, openSession } from "./session.ts";
 
-type Work = GitCall & { readonly git: Session };
+type Work = GitCall & { readonly git: GitSession };
 
 /** Whether a path, relative to `base`, is hidden. The top of the repository counts as a root too. */
-function hiddenFrom({ git: { cwd, top }, means: { guard } }: Work, base: string): (path: string) => boolean {
-  return (path) => isHidden(guard, cwd, join(base, path)) || (top !== cwd && isHidden(guard, top, join(base, path)));
+function hiddenFrom({ git: { cwd, top }, capability: { hiding } }: Work, base: string): (path: string) => boolean {
+  return (path) => isHidden(hiding, cwd, join(base, path)) || (top !== cwd && isHidden(hiding, top, join(base, path)));
 }
 
 function blobsToWithhold(work: Work): Set<string> | Promise<Set<string> | Refusal> {
-  const { git, means } = work;
-  if (!hidesBelow(means.guard, git.top)) return new Set();
-  const history = means.keep(`git history ${means.guard.digest} ${git.cwd}`, (): History => ({ close: () => {} }));
+  const { git, capability, caches } = work;
+  if (!hidesBelow(capability.hiding, git.top)) return new Set();
+  const history = caches.histories.get(git.cwd) ?? {};
+  caches.histories.set(git.cwd, history);
   return hiddenBlobs(git, hiddenFrom(work, git.top), history);
 }
 
 /** Git's complaints, without remit's additions to the command or any absolute path. */
-function plainErrors({ privateDir, commonDir, gitDir, top }: Session, stderr: string): string {
+function plainErrors({ privateDir, commonDir, gitDir, top }: GitSession, stderr: string): string {
   const inGit = [privateDir, gitDir, commonDir].reduce((text, folder) => text.replaceAll(folder, ".git"), stderr);
   return (top === sep ? inGit : inGit.replaceAll(top, ".")).replaceAll("^{commit}", "");
 }
 
-function finish({ git, request, limits, means }: Work, ran: Finished, { text, hidden }: Filtered): Outcome {
+function finish({ git, request, capability }: Work, ran: Finished, { text, hidden }: FilteredOutput): Outcome {
   const coverage = { ...ran.coverage, hidden: hidden || undefined };
   const shown = { ...ran, stdout: text, stderr: plainErrors(git, ran.stderr), coverage };
-  return outcomeOf(request.bin, shown, limits, means);
+  return programOutcome(request.command.program, shown, capability);
 }
 
 /** `found` is what `ls-tree` says of the file. */
@@ -61,14 +62,12 @@ async function showFile(work: Work, found: Finished, file: string): Promise<Outc
 }
 
 /** Runs a `remit:git-read` tool. Hidden files are taken out of the output itself, so no change of the tree outruns it. */
-export async function runGit(
-  call: GitCall,
-  { verb, patch, file }: NonNullable<CommandRequest["git"]>,
-): Promise<Outcome> {
+async function runGit(call: GitCall): Promise<Outcome> {
+  const { verb, patch, file, command } = call.request;
   const git = await openSession(call);
   if (isRefusal(git)) return git;
   const work = { ...call, git };
-  const ran = await git.run(call.request.argv);
+  const ran = await git.run(command.argv);
   if (isRefusal(ran)) return ran;
   if (file !== undefined) return showFile(work, ran, file);
   if (verb === "status") {
@@ -80,4 +79,14 @@ export async function runGit(
   const withheld = patch && ran.stdout !== "" ? await blobsToWithhold(work) : new Set<string>();
   if (isRefusal(withheld)) return withheld;
   return finish(work, ran, filterChanges(ran.stdout, hiddenFrom(work, git.cwd), withheld));
+}
+
+export function createRunner(): Runner<"git"> {
+  const caches: GitCaches = { dirs: new Map(), histories: new Map() };
+  return {
+    run: (request, capability) => runGit({ request, capability, caches }),
+    close() {
+      for (const scratch of caches.dirs.values()) scratch.close();
+    },
+  };
 }

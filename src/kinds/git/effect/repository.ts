@@ -1,8 +1,8 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { blocked, type Refusal } from "../../../base/failure.ts";
-import { inParent } from "../../../gate/capability/files.ts";
 import { realPath } from "../../../system/files.ts";
 import { isFolder } from "../../../system/programs.ts";
+import { inParent } from "../../../system/scoped-files.ts";
 
 /** Where a repository keeps things, found without asking git, which would read the repository's config to answer. */
 export type Repository = {

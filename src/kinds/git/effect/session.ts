@@ -1,36 +1,32 @@
 import { join } from "node:path";
 import { blocked, isRefusal, type Refusal } from "../../../base/failure.ts";
-import type { Limits } from "../../../base/limits.ts";
-import type { Means } from "../../../gate/capability/index.ts";
-import { type Finished, launch } from "../../../programs/launch.ts";
+import type { Capability } from "../../../gate/capability.ts";
+import type { Finished } from "../../../programs/launch.ts";
 import type { Invocation } from "../../../system/process.ts";
 import { isFolder } from "../../../system/programs.ts";
-import { type Bounds, runProcess } from "../../../system/run.ts";
+import type { Bounds } from "../../../system/run.ts";
 import type { Scratch } from "../../../system/scratch.ts";
-import type { CommandRequest } from "../../command/types.ts";
+import type { GitRequest } from "../types.ts";
+import type { History } from "./blobs.ts";
 import { FIXED_ENVIRONMENT, makePrivateDir } from "./config.ts";
 import { findRepository, type Repository } from "./repository.ts";
 
-export type GitCall = {
-  readonly program: Invocation;
-  readonly request: CommandRequest;
-  readonly limits: Limits;
-  readonly means: Means;
+/** What the git tools of one runtime keep between calls. */
+export type GitCaches = {
+  /** One private folder for each repository and config. */
+  readonly dirs: Map<string, Scratch>;
+  /** By the folder that git starts in. */
+  readonly histories: Map<string, History>;
 };
 
+export type GitCall = { readonly request: GitRequest; readonly capability: Capability; readonly caches: GitCaches };
+
 /** Runs git for one call. All its runs share the call's time. */
-export type Session = Repository & {
+export type GitSession = Repository & {
   readonly cwd: string;
   readonly privateDir: string;
   run(args: readonly string[], more?: Partial<Bounds> & { readonly cwd?: string }): Promise<Finished | Refusal>;
 };
-
-/** One private folder for each repository and config that the gate has met. */
-class PrivateDirs extends Map<string, Scratch> {
-  close(): void {
-    for (const scratch of this.values()) scratch.close();
-  }
-}
 
 function isIntact(scratch: Scratch | undefined): boolean {
   // A cleaner of temporary files may have been by.
@@ -38,23 +34,20 @@ function isIntact(scratch: Scratch | undefined): boolean {
 }
 
 /** Git reads config, hooks and attributes from its common folder, so it is given one of remit's own. */
-export async function openSession({ program, request, limits, means }: GitCall): Promise<Session | Refusal> {
-  const cwd = program.cwd ?? ".";
+export async function openSession({ request, capability, caches: { dirs } }: GitCall): Promise<GitSession | Refusal> {
+  const launcher = await capability.program();
+  if (isRefusal(launcher)) return launcher;
+  const cwd = request.command.program.cwd ?? ".";
   const repository = findRepository(cwd);
   if (isRefusal(repository)) return repository;
   const { top, bare, gitDir, commonDir, config } = repository;
-  const deadline = performance.now() + limits.timeoutMs;
-  const runWith = (env: Invocation["env"], reads: readonly string[]): Session["run"] => {
-    return (args, { cwd: from = cwd, ...more } = {}) => {
-      const argv = [program.argv[0] ?? "git", ...args];
+  const deadline = performance.now() + capability.limits.timeoutMs;
+  const runWith = (env: Invocation["env"], reads: readonly string[]): GitSession["run"] => {
+    return (argv, more) => {
       const timeoutMs = Math.max(1, deadline - performance.now());
-      const bounds = { timeoutMs, maxBytes: limits.bodyBytes, signal: means.signal, ...more };
-      const git = { argv, cwd: from, env: { ...program.env, ...FIXED_ENVIRONMENT, ...env }, reads };
-      return launch(git, request, means, (confined) => runProcess(confined, bounds));
+      return launcher.run({ argv, env: { ...FIXED_ENVIRONMENT, ...env }, reads, timeoutMs, ...more });
     };
   };
-
-  const dirs = means.keep("git private folders", () => new PrivateDirs());
   const key = [commonDir, bare, config].join("\0");
   if (!isIntact(dirs.get(key))) {
     const outside = runWith({ GIT_DIR: "/dev/null" }, [top]);

@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { isRefusal, type Refusal } from "../../../base/failure.ts";
-import type { Guard } from "../../../model/guard.ts";
+import type { Hiding } from "../../../model/guard.ts";
 import type { Content, Part, RequestBody } from "../types.ts";
 
 type Encoded = { readonly type: string; readonly bytes: string | Uint8Array };
 
-async function bytesOf(content: Content, guard: Guard, maxBytes: number): Promise<Uint8Array | Refusal> {
+async function bytesOf(content: Content, hiding: Hiding, maxBytes: number): Promise<Uint8Array | Refusal> {
   if ("text" in content) return Buffer.from(content.text);
   if ("base64" in content) return Buffer.from(content.base64, "base64");
-  const read = (await import("../../../gate/capability/files.ts")).readIn(
-    guard,
+  const read = (await import("../../../system/scoped-files.ts")).readIn(
+    hiding,
     content.file.scope,
     content.file.path,
     maxBytes,
@@ -26,9 +26,9 @@ function headOf({ name, filename, type }: Part): string {
 }
 
 /** The bytes to send. The files that a body names are read here, and may hold `maxBytes` in all. */
-export async function encodeBody(body: RequestBody, guard: Guard, maxBytes: number): Promise<Encoded | Refusal> {
+export async function encodeBody(body: RequestBody, hiding: Hiding, maxBytes: number): Promise<Encoded | Refusal> {
   if (!("parts" in body)) {
-    const bytes = "text" in body.content ? body.content.text : await bytesOf(body.content, guard, maxBytes);
+    const bytes = "text" in body.content ? body.content.text : await bytesOf(body.content, hiding, maxBytes);
     return isRefusal(bytes) ? bytes : { type: body.type, bytes };
   }
   // It is chosen after the content is, so no content can hold it.
@@ -36,7 +36,7 @@ export async function encodeBody(body: RequestBody, guard: Guard, maxBytes: numb
   const chunks: Uint8Array[] = [];
   let left = maxBytes;
   for (const part of body.parts) {
-    const bytes = await bytesOf(part.content, guard, left);
+    const bytes = await bytesOf(part.content, hiding, left);
     if (isRefusal(bytes)) return bytes;
     if ("file" in part.content) left -= bytes.length;
     chunks.push(Buffer.from(`--${boundary}\r\n${headOf(part)}`), bytes, Buffer.from("\r\n"));

@@ -1,42 +1,11 @@
-import { isUtf8 } from "node:buffer";
 import { failed, type Refusal } from "../../../base/failure.ts";
 import { deeperThan, type Json, type JsonObject, parseJson } from "../../../base/json.ts";
 import type { Body, Reply } from "../../../model/outcome.ts";
-import type { Received } from "../../../system/client.ts";
+import { mediaType, type Received, replyText } from "../../../system/client/reply.ts";
 import type { HttpRequest } from "../types.ts";
 
-const TEXT = /^text\/|[/+](json|xml|yaml|x-yaml|javascript|x-ndjson|x-www-form-urlencoded)$/;
-const BINARY = /^(image|audio|video|font)\/|^application\/(pdf|zip|gzip|octet-stream)$/;
 /** Deeper JSON is passed on as text, as walking it could exhaust the stack. */
 const MAX_LEVELS = 256;
-
-export function mediaType({ headers }: Received): string {
-  return (headers["content-type"] ?? "").split(";", 1)[0]?.trim().toLowerCase() ?? "";
-}
-
-/** The body as text, in the charset that the reply names; `undefined` if it is not text. */
-export function textOf(received: Received): string | undefined {
-  const { bytes, headers } = received;
-  const type = mediaType(received);
-  if (!TEXT.test(type) && (BINARY.test(type) || !isUtf8(bytes) || bytes.includes(0))) return undefined;
-  const marked =
-    bytes[0] === 0xff && bytes[1] === 0xfe
-      ? "utf-16le"
-      : bytes[0] === 0xfe && bytes[1] === 0xff
-        ? "utf-16be"
-        : undefined;
-  const charset =
-    marked ?? /charset\s*=\s*"?([\w.:-]+)/i.exec(headers["content-type"] ?? "")?.[1]?.toLowerCase() ?? "utf-8";
-  if (charset === "utf-8")
-    return bytes.toString("utf8", bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0);
-  try {
-    // In one step, some versions of Node read windows-1252 as Latin-1, and lose its quotes and its euro sign.
-    const decoder = new TextDecoder(charset);
-    return decoder.decode(bytes, { stream: true }) + decoder.decode();
-  } catch {
-    return isUtf8(bytes) ? bytes.toString() : undefined;
-  }
-}
 
 function decoded(text: string): Json {
   const value = parseJson(text);
@@ -59,10 +28,11 @@ function nextPage(link: string | string[] | undefined, { search, query }: HttpRe
   return { hint: "there is more: call again with these query values", query: Object.fromEntries(changed) };
 }
 
-export function readReply(received: Received, request: HttpRequest): Reply | Refusal {
+/** `location` is where the reply points, for one that tells of a change that was made. */
+export function readReply(received: Received, request: HttpRequest, location?: string): Reply | Refusal {
   const { status, statusText, bytes, headers } = received;
   const line = `${status} ${statusText}`.trim();
-  const text = bytes.length === 0 ? "" : textOf(received);
+  const text = bytes.length === 0 || status === 303 ? "" : replyText(received);
   if (status >= 400) {
     const hint =
       status === 401 || status === 403
@@ -79,5 +49,9 @@ export function readReply(received: Received, request: HttpRequest): Reply | Ref
   if (text === undefined) body = { form: "bytes", mimeType: mediaType(received) || "application/octet-stream", bytes };
   else if (!/\S/.test(text)) body = { form: "json", value: line, empty: true };
   else body = { form: "json", value: request.raw ? text : decoded(text) };
-  return { ok: true, body, coverage: { bytes: bytes.length, next: headers.link && nextPage(headers.link, request) } };
+  return {
+    ok: true,
+    body,
+    coverage: { bytes: bytes.length, location, next: headers.link && nextPage(headers.link, request) },
+  };
 }

@@ -2,8 +2,8 @@ import { parseBase } from "../../../base/url.ts";
 import { checkHeaderName, readAuth } from "../../../compile/auth.ts";
 import type { Node } from "../../../compile/node.ts";
 import type { Wrap } from "../../../compile/wrap.ts";
-import type { Template, Value } from "../../../model/value.ts";
-import { type Base, type Connection, NO_AUTH } from "../types.ts";
+import { NO_AUTH, type Template, type Value } from "../../../model/value.ts";
+import type { Base, Connection } from "../types.ts";
 
 /** A node that has either one argument or a `value` block. */
 function textOrValue({ values }: Wrap, node: Node): string | Value | undefined {

@@ -1,11 +1,17 @@
 import type { Node } from "../../../compile/node.ts";
 import { readExpression, type Wrap } from "../../../compile/wrap.ts";
 import type { Shaping, Trait } from "../../../model/tool.ts";
+import type { HttpEffect } from "../types.ts";
 import { readFields, schemaOf } from "./inline/fields.ts";
 import { flatOrBlock } from "./inline/query.ts";
 
 /** `fail-when` and `returns`, added to what `readGrant` read. All of these need a reply that is parsed. */
-export function readShaping({ sets }: Wrap, grant: Node, shaping: Shaping, raw: boolean): Shaping {
+export function readShaping(
+  { sets }: Wrap,
+  grant: Node,
+  shaping: Shaping,
+  { raw, body }: Pick<HttpEffect, "raw" | "body">,
+): Shaping {
   const failWhen = readExpression(grant.child("fail-when"));
   const node = grant.child("returns");
   const returns = node && schemaOf(flatOrBlock(node, () => readFields(node, { sets, rules: [], path: [] })));
@@ -16,7 +22,7 @@ export function readShaping({ sets }: Wrap, grant: Node, shaping: Shaping, raw: 
       "remove one of the two",
     );
   }
-  return { ...shaping, failWhen, returns };
+  return { ...shaping, failWhen, returns, variables: failWhen === undefined ? undefined : body?.fixed };
 }
 
 /** Values are encoded, so there is no gate left for this to lift. It is read so that existing files load. */

@@ -5,23 +5,10 @@ import { quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
 import type { Restrictions } from "../../../compile/restrict.ts";
 import { spellsOneOf } from "../../../decide/restricted-names.ts";
-import { checkSet, type SetRule } from "../../../decide/sets.ts";
-import type { Tool } from "../../../model/tool.ts";
+import { checkSet } from "../../../decide/sets.ts";
+import type { SetRule } from "../../../model/rules.ts";
 import { textOf } from "../policy/style.ts";
 import type { HttpEffect } from "../types.ts";
-
-/** A server may read `Owner` or `owner[]` as `owner`, so a restriction of that name binds those too. */
-export function wireNamesOf(
-  sent: readonly { readonly input: string; readonly name: string }[],
-  sets: Restrictions["sets"],
-): Tool["wireNames"] {
-  const restricted = sets.flatMap(({ names }) => names);
-  const wireName = (name: string): string =>
-    restricted.includes(name) ? name : (restricted.find((one) => spellsOneOf(name, [one.toLowerCase()])) ?? name);
-  return Object.fromEntries(
-    sent.flatMap(({ input, name }) => (wireName(name) === input ? [] : [[input, wireName(name)]])),
-  );
-}
 
 /** Every value that lies under a key of this name, at any depth. */
 function fixedUnder(value: Json, name: string): Json[] {

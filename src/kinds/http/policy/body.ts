@@ -1,6 +1,5 @@
 import { isRefusal, type Refusal } from "../../../base/failure.ts";
 import { canonicalJson, entries, isList, type Json, type JsonObject, own, parseJson, put } from "../../../base/json.ts";
-import type { Guard } from "../../../model/guard.ts";
 import type { BodyField, BodyTemplate, Content, Part, RequestBody } from "../types.ts";
 import { nameTaken, OVERRIDING_QUERY, stemOf } from "./parameters.ts";
 import { delimiterOf, joinPairs, type Pair, pairsOf, textOf } from "./style.ts";
@@ -46,7 +45,7 @@ function formOf(template: BodyTemplate, members: readonly Member[]): string | Re
   return joinPairs(pairs);
 }
 
-function partsOf(template: BodyTemplate, members: readonly Member[], guard: Guard): Part[] | Refusal {
+function partsOf(template: BodyTemplate, members: readonly Member[]): Part[] | Refusal {
   const parts: Part[] = [];
   for (const member of members) {
     const { name, value, field } = member;
@@ -58,7 +57,7 @@ function partsOf(template: BodyTemplate, members: readonly Member[], guard: Guar
     for (const item of items.filter((one) => one !== null)) {
       const type = field?.type ?? (typeof item === "object" ? "application/json" : undefined);
       const part = field?.upload
-        ? readUpload(field.input.join("."), item, field.type, template.files, guard)
+        ? readUpload(field.input.join("."), item, field.type, template.files)
         : { type, content: { text: field?.style === "json" ? canonicalJson(item) : textOf(item) } };
       if (isRefusal(part)) return part;
       parts.push({ name, ...part });
@@ -68,12 +67,12 @@ function partsOf(template: BodyTemplate, members: readonly Member[], guard: Guar
 }
 
 /** The body that these arguments make, if they make any. */
-export function fillBody(template: BodyTemplate, args: JsonObject, guard: Guard): RequestBody | Refusal | undefined {
+export function fillBody(template: BodyTemplate, args: JsonObject): RequestBody | Refusal | undefined {
   const { encoding = "json", type = "application/json", whole, required } = template;
   const value = whole === undefined ? undefined : own(args, whole);
   if (whole !== undefined && value === undefined) return undefined;
   if (value !== undefined && encoding === "upload") {
-    const upload = readUpload(whole ?? "", value, type, template.files, guard);
+    const upload = readUpload(whole ?? "", value, type, template.files);
     return isRefusal(upload) ? upload : { type: upload.type, content: upload.content };
   }
   if (value !== undefined && encoding === "text") return { type, content: { text: textOf(value) } };
@@ -82,7 +81,7 @@ export function fillBody(template: BodyTemplate, args: JsonObject, guard: Guard)
   const members = membersOf(template, args);
   if (members.length === 0 && !required && whole === undefined) return undefined;
   if (encoding === "multipart") {
-    const parts = partsOf(template, members, guard);
+    const parts = partsOf(template, members);
     return isRefusal(parts) ? parts : { type: "multipart/form-data", parts };
   }
   const text =
@@ -99,7 +98,7 @@ export function contentsOf(body: RequestBody | undefined): Content[] {
 
 function showContent(content: Content, type = ""): Json {
   if ("file" in content) return { path: content.file.path };
-  if ("base64" in content) return { bytes: Buffer.byteLength(content.base64, "base64") };
+  if ("base64" in content) return { bytes: Math.floor((content.base64.replace(/=+$/, "").length * 3) / 4) };
   return (/[/+]json\b/.test(type) ? parseJson(content.text) : undefined) ?? content.text;
 }
 

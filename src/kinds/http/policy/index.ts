@@ -1,90 +1,79 @@
 import { blocked, isRefusal, type Refusal } from "../../../base/failure.ts";
-import type { JsonObject } from "../../../base/json.ts";
 import { originFor } from "../../../decide/ceiling.ts";
-import { checkRestrictedNames } from "../../../decide/restricted-names.ts";
-import type { Kind, Planning } from "../../../model/kind.ts";
-import type { Reach } from "../../../model/reach.ts";
-import { showTemplate, showValue, valuesOf } from "../../../model/value.ts";
-import type { Scope } from "../../file/types.ts";
-import type { Auth, Base, HttpEffect, HttpRequest } from "../types.ts";
+import type { HostReach, Reach } from "../../../model/reach.ts";
+import type { Scope } from "../../../model/rules.ts";
+import { type Auth, NO_AUTH, showTemplates, showUrl, showValue, valuesIn } from "../../../model/value.ts";
+import type { Planning, Policy } from "../../policies.ts";
+import type { Base, HttpRequest } from "../types.ts";
 import { contentsOf, fillBody, showBody } from "./body.ts";
 import { fillHeaders, fillPath, fillQuery } from "./parameters.ts";
+import { planRedirect } from "./redirect.ts";
+
+type Addressed = Pick<HttpRequest, "method" | "path" | "rooted" | "proxy"> &
+  Auth & { readonly base: Base | undefined; readonly search?: string };
 
 /** The credential of an untrusted file's request is the profile's, for this very origin, method and path. */
-function authOf(effect: HttpEffect, base: Base, path: string, { guard, tool }: Planning): Auth {
-  if (tool.trusted || "value" in base) return effect;
-  const auth = originFor(guard.profile, base.origin, effect.method, base.path + path)?.auth;
-  return { headers: [...effect.headers, ...(auth?.headers ?? [])], query: [...effect.query, ...(auth?.query ?? [])] };
+function authOf(base: Base, path: string, { guard, tool: { trusted, effect } }: Planning<"http">): Auth {
+  if (trusted || "value" in base) return effect;
+  const auth = originFor(guard.profile, base.origin, effect.method, base.path + path)?.auth ?? NO_AUTH;
+  return { headers: [...effect.headers, ...auth.headers], query: [...effect.query, ...auth.query] };
 }
 
-function plan(effect: HttpEffect, args: JsonObject, planning: Planning): HttpRequest | Refusal {
-  const { method, base, raw, proxy, restricted } = effect;
+function plan(call: Planning<"http">): HttpRequest | Refusal {
+  const [{ effect }, args] = [call.tool, call.args];
+  const { method, base, raw, proxy } = effect;
   const path = fillPath(effect, args);
   if (isRefusal(path)) return path;
-  const unchecked = restricted && checkRestrictedNames(restricted, planning.tool, args);
-  if (unchecked !== undefined) return unchecked;
   if (base === undefined)
     return blocked("http.no-base-url", "the tool's wrap has no base-url", "add `base-url` to the wrap");
-  const auth = authOf(effect, base, path, planning);
+  const auth = authOf(base, path, call);
   const search = fillQuery(effect, args, auth);
   if (isRefusal(search)) return search;
   const headers = fillHeaders(effect, args, auth);
   if (isRefusal(headers)) return headers;
-  const body = effect.body && fillBody(effect.body, args, planning.guard);
+  const body = effect.body && fillBody(effect.body, args);
   if (isRefusal(body)) return body;
   return { kind: "http", method, base, path, search, headers, query: auth.query, body, raw, proxy };
 }
 
-function folderOf({ root, globs }: Scope): Reach {
-  return { kind: "folder", root, globs: globs.map(({ text }) => text), writes: false };
-}
+const folderOf = (scope: Scope | undefined): Reach[] => (scope === undefined ? [] : [{ ...scope, kind: "folder" }]);
 
-function hostOf(
-  subject: Auth & {
-    readonly base: Base | undefined;
-    readonly method: string;
-    readonly path: string;
-    readonly rooted?: boolean;
-  },
-): Reach[] {
-  const { base, method, path, rooted, headers, query } = subject;
+function hostOf({ base, method, path, rooted, search, headers, query, proxy }: Addressed): HostReach[] {
   if (base === undefined) return [];
-  const values = [...headers.flatMap(([, template]) => valuesOf(template)), ...query.map(([, value]) => value)];
-  if ("value" in base) return [{ kind: "host", origin: showValue(base.value), method, path, values }];
-  return [{ kind: "host", origin: base.origin, method, path: rooted ? path : base.path + path, values }];
+  const auth = { headers, query };
+  const host = { kind: "host", method, path, search, auth, proxy, values: valuesIn(auth) } as const;
+  if ("value" in base) return [{ ...host, origin: showValue(base.value), base: { value: base.value, rooted } }];
+  return [{ ...host, origin: base.origin, path: rooted ? path : base.path + path }];
 }
 
-function address({
-  base,
-  path,
-  rooted,
-}: {
-  readonly base: Base | undefined;
-  readonly path: string;
-  readonly rooted?: boolean;
-}): string {
+function address({ base, path, rooted }: Addressed): string {
   if (base === undefined) return path;
   return "value" in base ? showValue(base.value) + path : base.origin + (rooted ? "" : base.path) + path;
 }
 
-export const httpKind: Kind<HttpEffect, HttpRequest> = {
+export const httpPolicy: Policy<"http"> = {
   plan,
-  reaches: (effect) => [...hostOf(effect), ...(effect.body?.files ? [folderOf(effect.body.files)] : [])],
+  rules: null,
+  redirect: planRedirect,
+  define: null,
+  reaches: (effect) => [...hostOf(effect), ...folderOf(effect.body?.files)],
   touches: (request) => [
     ...hostOf(request),
-    ...contentsOf(request.body).flatMap((content) => ("file" in content ? [folderOf(content.file.scope)] : [])),
+    ...contentsOf(request.body).flatMap((content) => ("file" in content ? folderOf(content.file.scope) : [])),
   ],
+  steps: () => [],
+  pathInputs: ({ parameters }) =>
+    parameters
+      .filter((one) => one.in === "path")
+      .map(({ input, name, style = "simple" }) => ({ input, name, plain: style === "simple" || style === "reserved" })),
+  listed: ({ trait, effect }) => ({
+    annotations: { idempotentHint: (trait !== "reads" && ["PUT", "DELETE"].includes(effect.method)) || undefined },
+  }),
   target: (request) => `${request.method} ${address(request)}`,
   words: (effect) => `${effect.method} ${address(effect)}`,
   show(request) {
     const { method, search, query, headers, body } = request;
-    const whole = [search, ...query.map(([name, value]) => `${name}=${showValue(value)}`)].filter(Boolean).join("&");
-    const shown = Object.fromEntries(headers.map(([name, template]) => [name, showTemplate(template)]));
-    return {
-      method,
-      url: address(request) + (whole === "" ? "" : `?${whole}`),
-      headers: body === undefined ? shown : { ...shown, "Content-Type": body.type },
-      body: body && showBody(body),
-    };
+    const shown = { ...showTemplates(headers), ...(body && { "Content-Type": body.type }) };
+    return { method, url: showUrl(address(request), search, query), headers: shown, body: body && showBody(body) };
   },
 };

@@ -2,8 +2,8 @@ import { denied, invalid, isRefusal, type Refusal } from "../../../base/failure.
 import { isObject, type Json, type JsonObject, own } from "../../../base/json.ts";
 import { quoted } from "../../../base/text.ts";
 import { encode, PLACEHOLDER } from "../../../base/url.ts";
-import type { Template } from "../../../model/value.ts";
-import type { Auth, HttpEffect, Named, Parameter } from "../types.ts";
+import type { Auth, Named, Template } from "../../../model/value.ts";
+import type { HttpEffect, Parameter } from "../types.ts";
 import { headerText, joinPairs, type Pair, pairsOf, pathText } from "./style.ts";
 
 /** With these, many servers let a query change a request's method or its user. */

@@ -1,44 +1,31 @@
-import { denied, type Refusal } from "../../../base/failure.ts";
+import type { Refusal } from "../../../base/failure.ts";
 import { type Json, type JsonObject, put } from "../../../base/json.ts";
-import { re2 } from "../../../base/libraries.ts";
+import { re2 } from "../../../base/lazy.ts";
 import { propertiesOf, typesOf, valuesAt } from "../../../base/schema/schema.ts";
 import { decode, PLACEHOLDER } from "../../../base/url.ts";
-import type { Request, Tool } from "../../../model/tool.ts";
-import type { HttpEffect, Parameter } from "../types.ts";
+import { type Redirect, redirectRefused } from "../../../model/outcome.ts";
+import type { Tool } from "../../../model/tool.ts";
+import type { Hop, Planning } from "../../policies.ts";
+import type { HttpRequest, Parameter } from "../types.ts";
 import { delimiterOf, textOf } from "./style.ts";
 
-/** Where an upstream pointed, as facts for `decide`. */
-export type Redirect = {
-  /** Absolute, with no fragment. */
-  readonly url: string;
-  readonly sameOrigin: boolean;
-  /** The part of its path below the base URL, if it lies there. */
-  readonly belowBase?: string;
-};
-
-/** A call to decide afresh, or a request that the wrap allows outright. */
-type Hop = { readonly args: JsonObject; readonly otherwise: Refusal } | { readonly request: Request };
-
-const refuse = (why: string, hint: string): Refusal =>
-  denied("redirect.refused", `the upstream redirected ${why}`, hint);
-
-export function planRedirect(tool: Tool, previous: Request, args: JsonObject, redirect: Redirect): Hop | Refusal {
+export function planRedirect(
+  to: Redirect,
+  previous: HttpRequest,
+  { tool, args }: Planning<"http">,
+): Hop<"http"> | Refusal {
   const { effect } = tool;
-  const otherwise = refuse(
-    "to a URL that this grant does not allow",
-    "ask for the new place directly, or have the guardfile allow it",
-  );
-  if (effect.kind === "web") return { args: { ...args, url: redirect.url }, otherwise };
-  if (effect.kind !== "http" || previous.kind !== "http") return otherwise;
-  if (!["GET", "HEAD"].includes(effect.method)) {
-    return refuse(
+  if (!["GET", "HEAD"].includes(effect.method))
+    return redirectRefused(
       "a call that changes something",
       "such a call is sent once; point base-url and path at the final address",
     );
-  }
-  if (!redirect.sameOrigin)
-    return refuse("to another origin", "credentials stay with their origin; grant the other one in a wrap of its own");
-  const url = new URL(redirect.url);
+  if (!to.sameOrigin)
+    return redirectRefused(
+      "to another origin",
+      "credentials stay with their origin; grant the other one in a wrap of its own",
+    );
+  const url = new URL(to.url);
   // What remit adds by itself is added again, so an echo of it is dropped.
   const fixed = [
     ...previous.query.map(([name]) => name),
@@ -47,19 +34,16 @@ export function planRedirect(tool: Tool, previous: Request, args: JsonObject, re
   for (const name of fixed) if (url.searchParams.has(name)) url.searchParams.delete(name);
   if (effect.redirects === "same-origin")
     return { request: { ...previous, path: url.pathname, rooted: true, search: url.search.slice(1) } };
-  const found =
-    redirect.belowBase === undefined ? undefined : argumentsFor(tool, effect, redirect.belowBase, url.searchParams);
-  if (found === undefined) return otherwise;
-  const kept = Object.entries(args).filter(
-    ([name]) => !effect.parameters.some((one) => one.input === name && (one.in === "path" || one.in === "query")),
-  );
-  return { args: { ...Object.fromEntries(kept), ...found }, otherwise };
+
+  const found = to.belowBase === undefined ? undefined : argumentsFor(tool, to.belowBase, url.searchParams);
+  if (found === undefined) return redirectRefused();
+  const inUrl = effect.parameters.filter((one) => one.in === "path" || one.in === "query").map(({ input }) => input);
+  return { args: { ...Object.fromEntries(Object.entries(args).filter(([name]) => !inUrl.includes(name))), ...found } };
 }
 
 /** The arguments with which the grant would itself ask for this path and query. */
 export function argumentsFor(
-  tool: Tool,
-  effect: HttpEffect,
+  { schema, effect }: Tool<"http">,
   path: string,
   query: URLSearchParams,
 ): JsonObject | undefined {
@@ -77,7 +61,7 @@ export function argumentsFor(
     const { input, pinned, style } = parameter;
     if (pinned !== undefined) return values.join("\0") === valuesAt(pinned, []).map(textOf).join("\0");
     if (style === "label" || style === "matrix") return false;
-    const isList = typesOf(propertiesOf(tool.schema).find(([name]) => name === input)?.[1] ?? {})?.includes("array");
+    const isList = typesOf(propertiesOf(schema).find(([name]) => name === input)?.[1] ?? {})?.includes("array");
     const delimiter = isList ? delimiterOf(parameter) : undefined;
     const items = delimiter === undefined ? values : values.flatMap((value) => value.split(delimiter));
     put(args, input, (isList && style !== "json") || items.length > 1 ? items : (items[0] ?? ""));

@@ -1,7 +1,8 @@
-import { isRefusal, type Refusal } from "../../../base/failure.ts";
+import { denied, isRefusal, type Refusal } from "../../../base/failure.ts";
 import { canonicalJson, entries, isList, isObject, type Json } from "../../../base/json.ts";
 import { scalarText } from "../../../base/schema/schema.ts";
-import { encodeFormValue, encodePathValue } from "../../../base/url.ts";
+import { quoted } from "../../../base/text.ts";
+import { encode, encodeFormValue } from "../../../base/url.ts";
 import type { Parameter, Spelling } from "../types.ts";
 
 // OpenAPI's `style` and `explode`. Each piece of a value is encoded alone, so that none can bring a delimiter of its own.
@@ -84,4 +85,22 @@ export function pathText(parameter: Parameter, given: Json, spans: boolean): str
   if (style !== "matrix") return pieces.join(wireDelimiter(delimiterOf(parameter) ?? ","));
   if (!explode) return `;${name}=${pieces.join(",")}`;
   return pieces.map((piece) => (isObject(value) ? `;${piece}` : `;${name}=${piece}`)).join("");
+}
+
+/** Encodes one path value as one segment, or as several under `{+name}`. */
+function encodePathValue(input: string, text: string, spans: boolean): string | Refusal {
+  const refuse = (why: string): Refusal =>
+    denied(
+      "value.unsafe-path",
+      `${quoted(input)} ${why}`,
+      "a path value must name one thing, and cannot step out of its place",
+      { input },
+    );
+  if (text === "") return refuse("is empty");
+  if (/\p{Cc}/u.test(text)) return refuse("holds a control character");
+  // Encoding leaves dots alone, and servers resolve them; some take a backslash for a slash.
+  if (/(^|[/\\])\.\.?($|[/\\])/.test(text)) return refuse('has "." or ".." as a piece');
+  if (!spans) return encode(text);
+  const pieces = text.split("/");
+  return pieces.slice(0, -1).includes("") ? refuse("has an empty piece") : pieces.map(encode).join("/");
 }

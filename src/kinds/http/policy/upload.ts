@@ -1,15 +1,24 @@
 import { invalid, isRefusal, type Refusal } from "../../../base/failure.ts";
+import { globWords } from "../../../base/glob.ts";
 import { type Json, own } from "../../../base/json.ts";
-import { objectSchema, type Schema } from "../../../base/schema/schema.ts";
+import { type InputPath, objectSchema, type Schema } from "../../../base/schema/schema.ts";
 import { listed, quoted } from "../../../base/text.ts";
-import { checkPath, globWords, plainPath } from "../../../decide/paths.ts";
-import type { Guard } from "../../../model/guard.ts";
-import type { Scope } from "../../file/types.ts";
-import type { Content } from "../types.ts";
+import { plainPath } from "../../../decide/paths.ts";
+import type { Scope } from "../../../model/rules.ts";
+import type { Content, HttpEffect } from "../types.ts";
 
 type Upload = { readonly filename: string; readonly type: string; readonly content: Content };
 
 const MEDIA_TYPE = /^[\w.+-]+\/[\w.+-]+(; ?[\w-]+=[\w.-]+)*$/;
+
+/** The standard alphabet, with or without padding, and with no bits left over in the last digit. */
+function isBase64(text: string): boolean {
+  const tail = text.slice(Math.max(0, Math.ceil(text.length / 4) - 1) * 4);
+  return (
+    !/[^A-Za-z0-9+/]/.test(text.slice(0, text.length - tail.length)) &&
+    /^(|[A-Za-z0-9+/]([AQgw]={0,2}|[A-Za-z0-9+/]([AEIMQUYcgkosw048]=?|[A-Za-z0-9+/]{2})))$/.test(tail)
+  );
+}
 
 const sourcesOf = (files: Scope | undefined): string[] => ["content", "base64", ...(files ? ["path"] : [])];
 
@@ -22,7 +31,7 @@ export function uploadSchema(files: Scope | undefined, description: Json | undef
     ["base64", text("the file as base64")],
     ["content_type", { type: "string" }],
   ];
-  if (files !== undefined) properties.push(["path", text(`a file that ${globWords(files)}`)]);
+  if (files !== undefined) properties.push(["path", text(`a file that matches ${globWords(files.globs)}`)]);
   const rule = `Give one of ${listed(sourcesOf(files), "or")}.`;
   return {
     ...objectSchema(properties),
@@ -45,7 +54,6 @@ export function readUpload(
   value: Json,
   declaredType: string | undefined,
   files: Scope | undefined,
-  guard: Guard,
 ): Upload | Refusal {
   const refuse = (says: string, hint: string): Refusal =>
     invalid("argument.upload", `${quoted(input)} ${says}`, hint, { input });
@@ -63,15 +71,18 @@ export function readUpload(
   if (/^\.{0,2}$|[\p{Cc}/\\]/u.test(filename)) return refuse("needs a filename without folders", "give a plain name");
 
   const base64 = text("base64")?.replace(/\s/g, "");
-  if (
-    base64 !== undefined &&
-    Buffer.from(base64, "base64").toString("base64") !== base64.padEnd(Math.ceil(base64.length / 4) * 4, "=")
-  )
+  if (base64 !== undefined && !isBase64(base64))
     return refuse("has base64 that cannot be decoded", "use the standard alphabet");
   if (base64 !== undefined) return { filename, type, content: { base64 } };
   if (files === undefined || text("path") === undefined)
     return { filename, type, content: { text: text("content") ?? "" } };
   const path = plainPath(text("path") ?? "");
   if (isRefusal(path)) return path;
-  return checkPath(guard, files, path) ?? { filename, type, content: { file: { scope: files, path } } };
+  return { filename, type, content: { file: { scope: files, path } } };
+}
+
+/** The inputs that are files to upload. */
+export function uploadsOf({ body }: HttpEffect): InputPath[] {
+  if (body?.encoding === "upload" && body.whole !== undefined) return [[body.whole]];
+  return body?.fields.filter(({ upload }) => upload).map(({ input }) => input) ?? [];
 }

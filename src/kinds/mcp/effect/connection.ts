@@ -16,9 +16,8 @@ export type OnBehalf = { readonly capabilities?: JsonObject; readonly logLevel?:
 export class McpConnection {
   readonly peer: Peer;
   readonly modern: boolean;
-  /** Whether its tools have been compared with their reviewed definitions. None is called before. */
-  checked = false;
-  /** Whether it has said, since they were last listed, that its tools have changed. */
+
+  /** Whether it has said, since its tools were last listed, that they have changed. */
   stale = false;
   readonly #upstream: Upstream;
   readonly #capabilities: JsonObject;

@@ -1,14 +1,14 @@
-import { failed, isRefusal, type Refusal } from "../../../base/failure.ts";
+import { createParser, type EventSourceMessage, type ParseError } from "eventsource-parser";
+import { failed, isRefusal, type Refusal, withSent } from "../../../base/failure.ts";
 import { isObject, type Json, type JsonObject, own, parseJson, stringifyJson } from "../../../base/json.ts";
-import type { Means } from "../../../gate/capability/index.ts";
-import type { Opened } from "../../../system/client.ts";
-import { fillAuth, USER_AGENT } from "../../http/effect/index.ts";
+import type { Capability } from "../../../gate/capability.ts";
+import type { Opened } from "../../../system/client/reply.ts";
 import { encodeHeader, headerName, META } from "../protocol.ts";
-import type { HttpServer, Upstream } from "../types.ts";
-import { eventReader } from "./events.ts";
+import type { Upstream } from "../types.ts";
 import { badReply, REOPEN_MS, type Receiver, type SendOptions, type Transport, tooLarge } from "./transport.ts";
 
-const FAREWELL_MS = 400;
+/** How long closing waits for the server to end its session. */
+const CLOSE_MS = 400;
 
 /** What a request of the 2026 revision repeats in its headers. */
 function mirrored({ method, params }: JsonObject): Record<string, string> {
@@ -25,7 +25,10 @@ function mirrored({ method, params }: JsonObject): Record<string, string> {
 function badStatus(status: number): Refusal {
   const hint =
     status === 401 || status === 403 ? "check the upstream's `auth`" : "check its `url`; no redirect is followed";
-  return failed("upstream.status", `the upstream answered with HTTP status ${status}`, hint, { status });
+  return withSent(
+    failed("upstream.status", `the upstream answered with HTTP status ${status}`, hint, { status }),
+    "yes",
+  );
 }
 
 /** Hands over each message of a reply, be it one JSON value or a stream of events. Gives why it broke off, if it did. */
@@ -45,7 +48,15 @@ async function readMessages(
     chunks.push(chunk);
   };
   const streamed = /^text\/event-stream/i.test(opened.headers["content-type"] ?? "");
-  const read = streamed ? eventReader(maxBytes, parse, () => (size = Number.POSITIVE_INFINITY)) : collect;
+  const onError = ({ type }: ParseError): void => {
+    if (type === "max-buffer-size-exceeded") size = Number.POSITIVE_INFINITY;
+  };
+  const onEvent = ({ data }: EventSourceMessage): void => {
+    if (data.length > maxBytes) size = Number.POSITIVE_INFINITY;
+    else parse(data);
+  };
+  const [events, decoder] = [createParser({ maxBufferSize: maxBytes, onEvent, onError }), new TextDecoder()];
+  const read = streamed ? (chunk: Buffer) => events.feed(decoder.decode(chunk, { stream: true })) : collect;
   try {
     for await (const chunk of opened.body) {
       read(chunk);
@@ -59,35 +70,20 @@ async function readMessages(
 }
 
 /** Speaks Streamable HTTP to a server that runs by itself, and leaves it running. */
-export function openHttp({ limits, trusted }: Upstream, server: HttpServer, means: Means, to: Receiver): Transport {
+export function openHttp({ trusted }: Upstream, capability: Capability, to: Receiver): Transport {
+  const { limits } = capability;
   const closing = new AbortController();
   const session: Record<string, string> = {};
 
-  async function open(
+  function open(
     method: string,
     { signal, headers }: SendOptions,
-    body?: string,
+    json?: string,
     timeoutMs?: number,
   ): Promise<Opened | Refusal> {
-    const auth = await fillAuth(server, means);
-    if (isRefusal(auth)) return auth;
-    const search = [server.search, auth.search].filter(Boolean).join("&");
-    const fixed = { "user-agent": USER_AGENT, accept: "application/json, text/event-stream" };
-    return means.client.open({
-      origin: server.origin,
-      path: search === "" ? server.path : `${server.path}?${search}`,
-      method,
-      headers: {
-        ...fixed,
-        ...(body && { "content-type": "application/json" }),
-        ...session,
-        ...headers,
-        ...auth.headers,
-      },
-      body,
-      signal,
-      timeoutMs,
-    });
+    const all = { accept: "application/json, text/event-stream", ...session, ...headers };
+    const body = json === undefined ? undefined : { type: "application/json", bytes: json };
+    return capability.send({ method, headers: all, body, signal, timeoutMs }, async (opened) => opened);
   }
 
   async function send(message: JsonObject, { signal, headers }: SendOptions = {}): Promise<void> {
@@ -130,9 +126,8 @@ export function openHttp({ limits, trusted }: Upstream, server: HttpServer, mean
     },
     async close() {
       closing.abort();
-      const farewell =
-        trusted && "mcp-session-id" in session ? await open("DELETE", {}, undefined, FAREWELL_MS) : undefined;
-      if (farewell !== undefined && !isRefusal(farewell)) farewell.close();
+      const ended = trusted && "mcp-session-id" in session ? await open("DELETE", {}, undefined, CLOSE_MS) : undefined;
+      if (ended !== undefined && !isRefusal(ended)) ended.close();
     },
   };
 }

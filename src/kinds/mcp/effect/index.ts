@@ -1,129 +1,102 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { blocked, cancelled, failed, isRefusal, type Refusal, upstreamDown } from "../../../base/failure.ts";
-import { isObject, type Json, type JsonObject, own, put } from "../../../base/json.ts";
-import type { Limits } from "../../../base/limits.ts";
-import { propertiesOf, scalarText } from "../../../base/schema/schema.ts";
-import { type Permit, spend } from "../../../decide/decide.ts";
-import type { Means } from "../../../gate/capability/index.ts";
-import type { Outcome } from "../../../model/outcome.ts";
-import { typedPin } from "../policy/pins.ts";
-import { encodeHeader, isListMethod, LISTS } from "../protocol.ts";
+import { cancelled, isRefusal, type Refusal } from "../../../base/failure.ts";
+import { isList, isObject, type Json, type JsonObject, parseJson, put, stringifyJson } from "../../../base/json.ts";
+import type { Capability } from "../../../gate/capability.ts";
+import { jsonReply, type Outcome } from "../../../model/outcome.ts";
+import type { Runner } from "../../effects.ts";
+import { isListMethod, LISTS, META } from "../protocol.ts";
 import type { McpRequest } from "../types.ts";
 import type { McpConnection } from "./connection.ts";
-import { linksOf } from "./links.ts";
-import type { RpcResult } from "./peer.ts";
-import { allowedAnswers, cannotAsk, listenerOf, mayAsk } from "./questions.ts";
-import { badReply } from "./transport.ts";
+import { DefinitionMonitor } from "./monitor.ts";
+import { requestWithRounds } from "./request.ts";
 
-const MAX_ROUNDS = 16;
-const ROUND_PAUSE_MS = 250;
-
-async function fillPins({ params, pins, schema }: McpRequest, means: Means): Promise<RpcResult> {
-  if (pins.length === 0) return { ok: true, value: params };
-  const args: Record<string, Json> = { ...Object(params.arguments) };
-  for (const [name, value] of pins) {
-    const text = await means.fill([value]);
-    if (isRefusal(text)) return text;
-    put(args, name, typedPin(schema, name, text));
-  }
-  return { ok: true, value: { ...params, arguments: args } };
+/** Shows only the entries that the caller could then read. */
+async function listGranted(
+  connection: McpConnection,
+  method: keyof typeof LISTS,
+  reader: string,
+  capability: Capability,
+): Promise<Outcome> {
+  const { key, field, input } = LISTS[method];
+  const all = await connection.list(method, key, capability.signal);
+  if (isRefusal(all)) return all;
+  const granted = all.filter((entry) => capability.wouldAllow(reader, { [input]: entry[field] }));
+  return { ok: true, body: { form: "mcp", value: { [key]: granted }, list: true }, coverage: {} };
 }
 
-/** The arguments that the tool's schema marks with `x-mcp-header`, as the headers that must repeat them. */
-function markedHeaders(schema: Json | undefined, args: Json | undefined): [string, string][] {
-  return propertiesOf(schema).flatMap(([name, inner]): [string, string][] => {
-    const [mark, value] = [inner["x-mcp-header"], own(args, name)];
-    const text = scalarText(value);
-    if (typeof mark !== "string" || !/^[\w!#$%&'*+.^`|~-]+$/.test(mark) || text === undefined)
-      return markedHeaders(inner, value);
-    return [[`mcp-param-${mark.toLowerCase()}`, encodeHeader(text)]];
+/** What the upstream offers now, and the baseline of each granted tool. */
+async function discover(
+  { upstream, params }: McpRequest,
+  monitor: DefinitionMonitor,
+  capability: Capability,
+): Promise<Outcome> {
+  const listing = await unlessCancelled(capability.signal, monitor.refresh(capability));
+  if (isRefusal(listing)) return listing;
+  const baselines: Record<string, Json> = {};
+  for (const name of upstream.lock.named) {
+    const now = params.keep === true ? listing.tools.get(name) : undefined;
+    const stored = await capability.baseline(`${upstream.identity} ${name}`, now && stringifyJson(now));
+    if (isRefusal(stored)) return stored;
+    const definition = parseJson(stored ?? "");
+    if (isObject(definition)) put(baselines, name, definition);
+  }
+  return jsonReply({ offered: Object.fromEntries(listing.tools), baselines });
+}
+
+/** Other calls share the work, so it goes on when this one is cancelled. */
+function unlessCancelled<T>(signal: AbortSignal | undefined, work: Promise<T>): Promise<T | Refusal> {
+  return new Promise((resolve, reject) => {
+    const cancel = (): void => resolve(cancelled());
+    signal?.addEventListener("abort", cancel);
+    work.then(resolve, reject).finally(() => signal?.removeEventListener("abort", cancel));
   });
 }
 
-/** Makes a request. A server of 2026 may answer it with questions, and is then asked again with their answers. */
-async function requestWithRounds(
-  connection: McpConnection,
-  request: McpRequest,
-  limits: Limits,
-  means: Means,
-): Promise<RpcResult> {
-  const { relay, signal, redactor } = means;
-  const params = await fillPins(request, means);
-  if (!params.ok) return params;
-  const capabilities = mayAsk(request.upstream, means);
-  const mirrors = connection.modern && connection.peer.transport?.streams;
-  const headers = mirrors ? Object.fromEntries(markedHeaders(request.schema, params.value.arguments)) : undefined;
-  const hearing = listenerOf(means, capabilities, limits.resultBytes);
-  const listener = request.reviewed ? { ...hearing, progress: undefined, log: (): void => {} } : hearing;
-  const asking = { timeoutMs: limits.timeoutMs, signal, listener, headers };
-  const carried = request.repeatable && connection.modern ? relay?.round : undefined;
-  let round: JsonObject = { ...carried, inputResponses: allowedAnswers(capabilities, carried?.inputResponses) };
-
-  for (let count = 0; count < MAX_ROUNDS; count++) {
-    const answer = await connection.request(request.method, { ...params.value, ...round }, asking, {
-      capabilities,
-      logLevel: relay?.logLevel,
-    });
-    if (!answer.ok || (answer.value.resultType ?? "complete") === "complete") return answer;
-    const { resultType, inputRequests = {}, requestState } = answer.value;
-    if (resultType !== "input_required" || !connection.modern || !isObject(inputRequests))
-      return badReply("answered with a kind of result that remit does not relay");
-    const refusal = cannotAsk(capabilities, inputRequests, limits.resultBytes);
-    if (refusal !== undefined) return refusal;
-    // The client can carry the round itself, and come back to any node. State that looks like remit's own stays here.
-    if (carried !== undefined && !String(requestState).startsWith("remit.")) {
-      const waiting = blocked("upstream.input-required", "the upstream needs answers", "call again with them");
-      return {
-        ...waiting,
-        pending: redactor.json({ resultType, inputRequests: answer.value.inputRequests, requestState }),
-      };
-    }
-    const asked = Object.keys(inputRequests).length > 0;
-    const responses = asked ? await relay?.ask(redactor.json(inputRequests)) : await sleep(ROUND_PAUSE_MS, undefined);
-    if (asked && responses === undefined) return signal?.aborted ? cancelled() : unanswered();
-    round = { inputResponses: allowedAnswers(capabilities, responses), requestState };
-  }
-  return badReply(`still asked for more after ${MAX_ROUNDS} rounds`);
-}
-
-function unanswered(): Refusal {
-  return failed(
-    "upstream.unanswered",
-    "the client gave no answer to the upstream's question",
-    "call again, and answer it",
-  );
-}
-
-async function sendRequest(
-  connection: McpConnection,
-  request: McpRequest,
-  limits: Limits,
-  means: Means,
-): Promise<RpcResult> {
-  const { method, params } = request;
-  if (method === "resources/subscribe") return connection.subscribe(String(params.uri), means.signal);
-  if (!isListMethod(method)) return requestWithRounds(connection, request, limits, means);
-  const { key } = LISTS[method];
-  const all = await connection.list(method, key, means.signal);
-  return isRefusal(all) ? all : { ok: true, value: { [key]: all } };
-}
-
-export async function callUpstream(permit: Permit<McpRequest>, means: Means): Promise<Outcome> {
-  const request = spend(permit);
-  // The gate brought the upstream up before it decided. One that has restarted since may have other tools.
-  const connection = linksOf(means).find(request.upstream)?.current;
-  const known = request.method !== "tools/call" || (connection?.checked && request.schema !== undefined);
-  if (connection === undefined || !known)
-    return upstreamDown(
-      "the upstream ended, or was reloaded, before the call was sent",
-      "call again; nothing was done",
-    );
-  const barred = await connection.peer.transport?.recheck?.(means);
-  if (barred !== undefined) {
-    connection.peer.closed(barred);
-    return barred;
-  }
-  const answer = await sendRequest(connection, request, permit.limits, means);
+async function run(request: McpRequest, monitor: DefinitionMonitor, capability: Capability): Promise<Outcome> {
+  const { method, params, reader = "" } = request;
+  const { signal } = capability;
+  if (method === "tools/list") return discover(request, monitor, capability);
+  const connecting =
+    method === "tools/call" ? monitor.verify(request, capability) : monitor.supervisor.connect(capability);
+  const connection = await unlessCancelled(signal, connecting);
+  if (isRefusal(connection)) return connection;
+  const { transport } = connection.peer;
+  const barred = await transport?.recheck?.(capability);
+  if (barred !== undefined) connection.peer.closed(barred);
+  const stale = barred ?? (await capability.recheck());
+  if (stale !== undefined) return stale;
+  if (isListMethod(method)) return listGranted(connection, method, reader, capability);
+  const answer = await (method === "resources/subscribe"
+    ? connection.subscribe(String(params.uri), signal)
+    : requestWithRounds(connection, request, capability));
   if (!answer.ok) return answer;
-  return { ok: true, body: { form: "mcp", value: answer.value }, coverage: connection.peer.transport?.coverage ?? {} };
+  const result = withoutEnvelope(answer.value);
+  const value = method === "tools/call" && !isList(result.content) ? { ...result, content: [] } : result;
+  return { ok: true, body: { form: "mcp", value }, coverage: transport?.coverage ?? {} };
+}
+
+export function createRunner(): Runner<"mcp"> {
+  const monitors = new Map<string, DefinitionMonitor>();
+  return {
+    run(request, capability) {
+      const monitor = monitors.get(request.upstream.key) ?? new DefinitionMonitor(request.upstream);
+      monitors.set(request.upstream.key, monitor);
+      return run(request, monitor, capability);
+    },
+    async close() {
+      await Promise.all([...monitors.values()].map(({ supervisor }) => supervisor.close()));
+    },
+  };
+}
+
+/** A result without the protocol's own members, which were meant for remit and not for its client. */
+function withoutEnvelope({
+  resultType: _type,
+  ttlMs: _ttl,
+  cacheScope: _scope,
+  _meta,
+  ...result
+}: JsonObject): JsonObject {
+  if (!isObject(_meta)) return result;
+  const { [META.serverInfo]: _server, ...meta } = _meta;
+  return Object.keys(meta).length === 0 ? result : { ...result, _meta: meta };
 }

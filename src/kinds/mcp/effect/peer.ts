@@ -1,9 +1,9 @@
-import { cancelled, failed, type Refusal } from "../../../base/failure.ts";
+import { cancelled, failed, type Refusal, withSent } from "../../../base/failure.ts";
 import { deeperThan, isObject, type Json, type JsonObject, own } from "../../../base/json.ts";
 import { showDuration } from "../../../base/limits.ts";
 import { quoted } from "../../../base/text.ts";
 import { META, RPC } from "../protocol.ts";
-import { badReply, MAY_HAVE_RUN, type Receiver, type Transport } from "./transport.ts";
+import { badReply, type Receiver, type Transport } from "./transport.ts";
 
 const MAX_LEVELS = 256;
 
@@ -38,15 +38,20 @@ type Pending = {
 function errorOf(error: Json | undefined): Refusal {
   const [code, message, data] = [own(error, "code"), own(error, "message"), own(error, "data")];
   const says = `the upstream answered with the error ${typeof code === "number" ? code : "object"} in details`;
-  return failed("upstream.error", says, "read what it says, and correct the call", { code, message, data });
+  return withSent(
+    failed("upstream.error", says, "read what it says, and correct the call", { code, message, data }),
+    "yes",
+  );
 }
 
-/** JSON-RPC with one upstream, for as long as one wire lasts. No request is ever sent twice. */
+/** JSON-RPC with one upstream, for as long as one transport lasts. No request is ever sent twice. */
 export class Peer implements Receiver {
   transport: Transport | undefined;
   /** Why nothing more can be asked. */
   ended: Refusal | undefined;
-  #pending = new Map<Json | undefined, Pending>();
+  /** A request has timed out, so the upstream may be stuck. */
+  suspect = false;
+  readonly #pending = new Map<Json | undefined, Pending>();
   readonly #onNotice: (method: string, params: JsonObject) => void;
   readonly #onEnd: (why: Refusal) => void;
   #lastId = 0;
@@ -67,7 +72,8 @@ export class Peer implements Receiver {
     { timeoutMs, signal, listener, headers }: RequestOptions,
   ): Promise<RpcResult> {
     const { transport, ended } = this;
-    if (ended !== undefined || transport === undefined || signal?.aborted) return Promise.resolve(ended ?? cancelled());
+    if (ended !== undefined || transport === undefined || signal?.aborted)
+      return Promise.resolve(withSent(ended ?? cancelled(), "no"));
     const id = ++this.#lastId;
     const stream = transport.streams ? new AbortController() : undefined;
     return new Promise((resolve) => {
@@ -81,7 +87,8 @@ export class Peer implements Receiver {
       const expire = (): void => {
         if (pending.questions > 0) return;
         const message = `the upstream did not answer within ${showDuration(timeoutMs ?? 0)}`;
-        giveUp(failed("upstream.timeout", message, `${MAY_HAVE_RUN}, or raise timeout in \`limits\``));
+        this.suspect = true;
+        giveUp(failed("upstream.timeout", message, "ask for less, or raise timeout in `limits`"));
       };
       const pending: Pending = {
         listener,
@@ -96,8 +103,7 @@ export class Peer implements Receiver {
           resolve(answer);
         },
       };
-      // An old, busy Map keeps its former entries from the young collector, and with them whole calls.
-      if (id % 64 === 0 && this.#pending.size < 256) this.#pending = new Map(this.#pending);
+
       this.#pending.set(id, pending);
       signal?.addEventListener("abort", cancel);
       const sent = listener?.progress ? { ...params, _meta: { ...Object(params._meta), progressToken: id } } : params;

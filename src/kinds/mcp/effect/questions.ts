@@ -1,6 +1,6 @@
 import { failed, type Refusal } from "../../../base/failure.ts";
 import { entries, type Json, type JsonObject, own, stringifyJson } from "../../../base/json.ts";
-import type { Means } from "../../../gate/capability/index.ts";
+import type { Capability } from "../../../gate/capability.ts";
 import { missingCapability, RPC } from "../protocol.ts";
 import type { Upstream } from "../types.ts";
 import type { CallListener } from "./peer.ts";
@@ -8,7 +8,7 @@ import type { CallListener } from "./peer.ts";
 // What passes between an upstream and the client while a call runs. All that goes to the client is redacted and bounded.
 
 /** What this upstream may ask of this call's client: what the client can do, less what the guardfile keeps back. */
-export function mayAsk({ relays }: Upstream, { relay }: Means): JsonObject {
+export function mayAsk({ relays }: Upstream, { relay }: Capability): JsonObject {
   const { elicitation, sampling, roots } = relay?.capabilities ?? {};
   return {
     elicitation,
@@ -44,11 +44,13 @@ export function allowedAnswers(capabilities: JsonObject, responses: JsonObject |
   return responses && Object.fromEntries(entries(responses).filter(([, response]) => allowed(response)));
 }
 
-export function listenerOf(
-  { relay, progress, redactor }: Means,
-  capabilities: JsonObject,
-  maxBytes: number,
-): CallListener {
+export function listenerOf(capability: Capability, capabilities: JsonObject): CallListener {
+  const {
+    relay,
+    progress,
+    redactor,
+    limits: { resultBytes: maxBytes },
+  } = capability;
   const small = (params: JsonObject): boolean => Buffer.byteLength(stringifyJson(params)) <= maxBytes;
   const onProgress = (params: JsonObject): void => {
     const { progress: made, total, message } = params;
@@ -68,7 +70,8 @@ export function listenerOf(
     },
     async ask(request) {
       if (cannotAsk(capabilities, { request }, maxBytes) !== undefined) return undefined;
-      return allowedAnswers(capabilities, await relay?.ask(redactor.json({ request })))?.request;
+      const answers = allowedAnswers(capabilities, await relay?.ask(redactor.json({ request })));
+      return (await capability.recheck()) === undefined ? answers?.request : undefined;
     },
   };
 }

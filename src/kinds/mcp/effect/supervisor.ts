@@ -1,35 +1,33 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { failed, isRefusal, type Refusal, upstreamDown } from "../../../base/failure.ts";
+import { failed, isRefusal, type Log, type Refusal, upstreamDown } from "../../../base/failure.ts";
 import { type JsonObject, stringifyJson } from "../../../base/json.ts";
 import { cutText, quoted } from "../../../base/text.ts";
-import type { Means } from "../../../gate/capability/index.ts";
+import type { Capability } from "../../../gate/capability.ts";
 import { LOG_LEVELS } from "../protocol.ts";
 import type { Upstream } from "../types.ts";
 import { McpConnection } from "./connection.ts";
 import { handshake } from "./handshake.ts";
 import { openHttp } from "./http.ts";
-import { newsListeners } from "./news.ts";
 import { Peer } from "./peer.ts";
 import { openStdio } from "./stdio.ts";
-import { MAY_HAVE_RUN } from "./transport.ts";
 
 const FIRST_DELAY_MS = 100;
 const MAX_DELAY_MS = 30_000;
 /** A call waits out a back-off this short, and is refused during a longer one. */
 const MAX_WAIT_MS = 500;
-/** A connection that lasted this long wipes out the failures before it. */
+/** A connection that lasted this long resets the back-off. */
 const STEADY_MS = 10_000;
+/** After a timeout, a server that remit started has this long to answer a ping, or it is restarted. */
+const PING_MS = 2000;
 
-const stopped = (): Refusal => failed("upstream.ended", "remit has ended its connection to the upstream", MAY_HAVE_RUN);
+const stopped = (): Refusal => failed("upstream.ended", "remit has ended its connection to the upstream", "call again");
 
-/** Supervises one upstream: connects when it is needed, again after a failure with back-off, and ends it at last. */
+/** Supervises one upstream: connects when an allowed call needs it, again after a failure with back-off, and ends it. */
 export class Supervisor {
-  /** Present while the upstream is up. */
-  current: McpConnection | undefined;
   readonly #upstream: Upstream;
-  readonly #means: Means;
   readonly #watched = new Set<string>();
   readonly #ending = new Set<Promise<unknown>>();
+  #current: McpConnection | undefined;
   #peer: Peer | undefined;
   #connecting: Promise<McpConnection | Refusal> | undefined;
   #down: { readonly why: Refusal; readonly until: number } | undefined;
@@ -37,23 +35,17 @@ export class Supervisor {
   #probe = true;
   #closed = false;
 
-  /** `means` must belong to no one call, as the connection serves them all. */
-  constructor(upstream: Upstream, means: Means) {
+  constructor(upstream: Upstream) {
     this.#upstream = upstream;
-    this.#means = means;
   }
 
-  async connect(): Promise<McpConnection | Refusal> {
-    if (this.current !== undefined) return this.current;
-    this.#connecting ??= this.#comeUp().finally(() => {
+  /** Calls that come meanwhile share the attempt, which is recorded as an event of the first. */
+  async connect(call: Capability): Promise<McpConnection | Refusal> {
+    if (this.#current !== undefined && !this.#current.peer.suspect) return this.#current;
+    this.#connecting ??= this.#start(call).finally(() => {
       this.#connecting = undefined;
     });
     return this.#connecting;
-  }
-
-  async closeWhenIdle(): Promise<void> {
-    while (this.current?.peer.calls.length) await sleep(MAX_WAIT_MS, undefined, { ref: false });
-    await this.close();
   }
 
   async close(): Promise<void> {
@@ -62,7 +54,9 @@ export class Supervisor {
     await Promise.all(this.#ending);
   }
 
-  async #comeUp(): Promise<McpConnection | Refusal> {
+  async #start(call: Capability): Promise<McpConnection | Refusal> {
+    if (this.#current !== undefined) await this.#endIfStuck(this.#current);
+    if (this.#current !== undefined) return this.#current;
     const wait = (this.#down?.until ?? 0) - Date.now();
     if (this.#down !== undefined && wait > MAX_WAIT_MS) {
       const { message, code } = this.#down.why.error;
@@ -70,44 +64,56 @@ export class Supervisor {
       return upstreamDown(`${quoted(this.#upstream.name)} is down: ${message}`, hint, wait, code);
     }
     if (wait > 0) await sleep(wait);
-    let made = await this.#attempt(this.#probe);
+    let made = await this.#attempt(call, this.#probe);
     // Some older servers exit, or hang, when they meet anything before `initialize`.
     if (isRefusal(made) && made.error.code === "upstream.ended" && this.#probe) {
-      const plain = await this.#attempt(false);
+      const plain = await this.#attempt(call, false);
       if (!isRefusal(plain)) [made, this.#probe] = [plain, false];
     } else if (isRefusal(made)) this.#probe = !this.#probe || made.error.code !== "upstream.timeout";
-    if (!isRefusal(made)) return made;
-    this.#backOff(made);
-    return { ...made, error: { ...made.error, hint: made.error.hint.replace(MAY_HAVE_RUN, "no call was sent") } };
+    return made;
   }
 
-  async #attempt(probe: boolean): Promise<McpConnection | Refusal> {
-    if (this.#closed) return stopped();
-    const [upstream, means, began] = [this.#upstream, this.#means, Date.now()];
+  /** Any answer will do, an error too. */
+  async #endIfStuck(connection: McpConnection): Promise<void> {
+    const { server, limits } = this.#upstream;
+    const answer =
+      server.transport === "stdio" &&
+      (await connection.request("ping", {}, { timeoutMs: Math.min(PING_MS, limits.timeoutMs) }));
+    if (!answer || answer.ok || answer.error.code !== "upstream.timeout") connection.peer.suspect = false;
+    else
+      connection.peer.closed(failed("upstream.ended", "the upstream stopped answering, and was ended", "call again"));
+  }
+
+  #attempt(call: Capability, probe: boolean): Promise<McpConnection | Refusal> {
+    return call.connect(this.#upstream.name, async (lasting) => {
+      const made = this.#closed ? stopped() : await this.#open(lasting, probe);
+      if (isRefusal(made) && !(probe && made.error.code === "upstream.ended")) this.#backOff(made, lasting.log);
+      return made;
+    });
+  }
+
+  async #open(lasting: Capability, probe: boolean): Promise<McpConnection | Refusal> {
+    const [upstream, began] = [{ ...this.#upstream, limits: lasting.limits }, Date.now()];
     const peer: Peer = new Peer(
-      (method, params) => this.#hear(method, params),
+      (method, params) => this.#onNotification(lasting, method, params),
       (why) => {
         this.#release(peer);
-        if (this.current?.peer !== peer) return;
-        this.current = undefined;
+        if (this.#current?.peer !== peer) return;
+        this.#current = undefined;
         if (Date.now() - began > STEADY_MS) this.#failures = 0;
-        this.#backOff(why);
+        this.#backOff(why, lasting.log);
       },
     );
     this.#peer = peer;
-    const { server } = upstream;
-    const wire =
-      server.transport === "http"
-        ? openHttp(upstream, server, means, peer)
-        : await openStdio(upstream, server, means, peer);
-    if (isRefusal(wire)) return wire;
-    peer.transport = wire;
+    const transport = await (upstream.server.transport === "http" ? openHttp : openStdio)(upstream, lasting, peer);
+    if (isRefusal(transport)) return transport;
+    peer.transport = transport;
     if (peer.ended !== undefined) this.#release(peer);
-    const met = await handshake(peer, upstream, probe);
-    if (!met.ok) peer.closed(met);
-    if (!met.ok || peer.ended !== undefined) return peer.ended ?? stopped();
-    this.current = new McpConnection(upstream, peer, met, this.#watched);
-    return this.current;
+    const agreed = await handshake(peer, upstream, probe);
+    if (!agreed.ok) peer.closed(agreed);
+    if (!agreed.ok || peer.ended !== undefined) return peer.ended ?? stopped();
+    this.#current = new McpConnection(upstream, peer, agreed, this.#watched);
+    return this.#current;
   }
 
   #release({ transport }: Peer): void {
@@ -115,19 +121,20 @@ export class Supervisor {
     this.#ending.add(ending);
   }
 
-  #backOff(why: Refusal): void {
+  #backOff(why: Refusal, log: Log): void {
     if (this.#closed) return;
     const delay = Math.min(FIRST_DELAY_MS * 2 ** this.#failures++, MAX_DELAY_MS);
     this.#down = { why, until: Date.now() + delay };
-    this.#means.log("warning", why.error.message, { upstream: this.#upstream.name, retry_after_ms: delay });
+    log("warning", why.error.message, { upstream: this.#upstream.name, retry_after_ms: delay });
   }
 
-  #hear(method: string, params: JsonObject): void {
+  #onNotification(lasting: Capability, method: string, params: JsonObject): void {
     const { name, key } = this.#upstream;
-    const { log, redactor } = this.#means;
-    if (method === "notifications/tools/list_changed" && this.current !== undefined) this.current.stale = true;
-    if (method !== "notifications/message") for (const hear of newsListeners(this.#means)) hear(key, method, params);
+    if (method === "notifications/tools/list_changed" && this.#current !== undefined) this.#current.stale = true;
+    if (method !== "notifications/message") lasting.notify({ of: "upstream", upstream: key, method, params });
     else if (LOG_LEVELS.indexOf(params.level ?? null) >= LOG_LEVELS.indexOf("warning"))
-      log("warning", cutText(redactor.text(stringifyJson(params.data ?? null)), 2048), { upstream: name });
+      lasting.log("warning", cutText(lasting.redactor.text(stringifyJson(params.data ?? null)), 2048), {
+        upstream: name,
+      });
   }
 }

@@ -1,9 +1,9 @@
 import { failed, type Refusal } from "../../../base/failure.ts";
 import type { Json, JsonObject } from "../../../base/json.ts";
 import { showSize } from "../../../base/limits.ts";
-import type { Means } from "../../../gate/capability/index.ts";
+import type { Capability } from "../../../gate/capability.ts";
 
-/** What a wire tells of. */
+/** Where a transport delivers what it receives. */
 export type Receiver = {
   /** `during` is the id of the request on whose stream the message came, where the transport can tell. */
   message(message: JsonObject, during?: Json): void;
@@ -26,7 +26,7 @@ export type Transport = {
   /** What a sandbox has to say about how the server runs. */
   readonly coverage: JsonObject;
   /** Why a confined server may no longer be used, if the settings have changed since it started. */
-  recheck?(means: Means): Promise<Refusal | undefined>;
+  recheck?(call: Capability): Promise<Refusal | undefined>;
   send(message: JsonObject, sending?: SendOptions): void | Promise<void>;
   /** A handshake of the 2025 revisions has agreed on this version. */
   agreed?(version: string): void;
@@ -35,8 +35,6 @@ export type Transport = {
 
 /** The pause before a stream of notifications that broke off is opened again. */
 export const REOPEN_MS = 2000;
-
-export const MAY_HAVE_RUN = "a change may still have been made: check before calling again";
 
 export function tooLarge(bodyBytes: number): Refusal {
   const message = `the upstream's reply is larger than ${showSize(bodyBytes)}`;

@@ -1,11 +1,13 @@
 import type { Span } from "../../../base/problem.ts";
 import { objectSchema, type Schema } from "../../../base/schema/schema.ts";
 import type { Node } from "../../../compile/node.ts";
-import type { Wrap } from "../../../compile/wrap.ts";
-import type { GlobRule, PatternRule } from "../../../decide/rules.ts";
-import type { SetRule } from "../../../decide/sets.ts";
+import { unboundRules } from "../../../compile/restrict.ts";
+import { plainTool, type Wrap } from "../../../compile/wrap.ts";
+import { withRestrictedNames } from "../../../decide/restricted-names.ts";
+import { inputPathsOf, type PatternRule } from "../../../model/rules.ts";
 import type { Rule, Tool } from "../../../model/tool.ts";
-import type { McpMethod, Upstream } from "../types.ts";
+import { isListMethod } from "../protocol.ts";
+import type { McpEffect, McpMethod, Upstream } from "../types.ts";
 import type { Grants } from "./grants.ts";
 
 const TEXT: Schema = { type: "string" };
@@ -39,44 +41,26 @@ function rule(mode: "allow" | "deny", input: string, patterns: readonly string[]
   return { kind: "pattern", mode, input: input.split("."), patterns, at };
 }
 
-/** The wrap's restrictions, on the values below `parent`. They are checked wherever such a value is given. */
-function restrictionsOn({ restrictions }: Wrap, parent: readonly string[]): Rule[] {
-  return [
-    ...restrictions.sets.map(
-      ({ names, separators, set, at }): SetRule => ({
-        kind: "set",
-        inputs: names.map((name) => [...parent, name]),
-        separators,
-        set,
-        at,
-      }),
-    ),
-    ...restrictions.matches.map(
-      ({ name, globs, node }): GlobRule => ({ kind: "glob", input: [...parent, name], globs, at: node.at }),
-    ),
-  ];
+/** A call of the upstream that is no listed tool. */
+export function unlistedTool(
+  wrap: Wrap,
+  node: Node,
+  name: string,
+  effect: Pick<McpEffect, "upstream" | "method" | "reader">,
+): Tool {
+  const base = plainTool(node, name, `${effect.method} on ${effect.upstream.name}`, wrap.limits);
+  return { ...base, wrap: wrap.words.join(" "), effect: { kind: "mcp", ...effect, pins: [] } };
 }
 
 /** The inner tools through which an upstream's granted resources and prompts pass the gate. */
 export function readContent(wrap: Wrap, upstream: Upstream, label: string, { resources, prompts }: Grants): Tool[] {
   const tools: Tool[] = [];
   const add = (node: Node, does: string, method: McpMethod, schema = objectSchema([]), rules: Rule[] = []): void => {
-    tools.push({
-      name: `${label}_${does}`,
-      description: `${method} on ${upstream.name}`,
-      words: [],
-      positionals: [],
-      schema,
-      rules,
-      trait: "reads",
-      effect: { kind: "upstream", upstream, method, pins: [] },
-      shaping: {},
-      controls: {},
-      limits: wrap.limits,
-      wrap: wrap.words.join(" "),
-      trusted: node.file.trusted,
-      at: node.at,
-    });
+    const reader = isListMethod(method)
+      ? `${label}_${method === "prompts/list" ? "get_prompt" : "read_resource"}`
+      : undefined;
+    const tool = { ...unlistedTool(wrap, node, `${label}_${does}`, { upstream, method, reader }), schema, rules };
+    tools.push(withRestrictedNames(tool, wrap.restrictions.sets));
   };
   const completion = (type: string, key: string): Schema => {
     const ref = objectSchema(Object.entries({ type: { const: type }, [key]: TEXT, title: TEXT }), ["type", key]);
@@ -91,9 +75,7 @@ export function readContent(wrap: Wrap, upstream: Upstream, label: string, { res
   if (resource !== undefined) {
     const [uris, { at }] = [grantedBy(resources), resource];
     const byUri = objectSchema([["uri", TEXT]], ["uri"]);
-    const onUri = restrictionsOn(wrap, []).filter((one) =>
-      "input" in one ? one.input[0] === "uri" : "inputs" in one && one.inputs.join() === "uri",
-    );
+    const onUri = unboundRules(wrap.restrictions).filter((one) => inputPathsOf(one).join() === "uri");
     const rules = [rule("allow", "uri", uris, at), rule("deny", "uri", CLIMBING, at), ...onUri];
     add(resource, "list_resources", "resources/list");
     add(resource, "list_resource_templates", "resources/templates/list");
@@ -110,11 +92,11 @@ export function readContent(wrap: Wrap, upstream: Upstream, label: string, { res
     add(prompt, "list_prompts", "prompts/list");
     add(prompt, "get_prompt", "prompts/get", byName, [
       rule("allow", "name", names, at),
-      ...restrictionsOn(wrap, ["arguments"]),
+      ...unboundRules(wrap.restrictions, ["arguments"]),
     ]);
     add(prompt, "complete_prompt", "completion/complete", completion("ref/prompt", "name"), [
       rule("allow", "ref.name", names, at),
-      ...restrictionsOn(wrap, ["context", "arguments"]),
+      ...unboundRules(wrap.restrictions, ["context", "arguments"]),
     ]);
   }
   return tools;

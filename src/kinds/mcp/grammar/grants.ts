@@ -1,14 +1,14 @@
 import { patternFault } from "../../../base/pattern.ts";
 import { quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
+import { unboundRules } from "../../../compile/restrict.ts";
 import { readExpression, readGrant, type Wrap } from "../../../compile/wrap.ts";
-import type { GlobRule, PatternRule } from "../../../decide/rules.ts";
-import type { SetRule } from "../../../decide/sets.ts";
+import { withRestrictedNames } from "../../../decide/restricted-names.ts";
 import type { Denial } from "../../../model/guard.ts";
-import type { ToolOf, Trait } from "../../../model/tool.ts";
+import type { Rule, Tool, Trait } from "../../../model/tool.ts";
 import { OPEN_SCHEMA } from "../policy/define.ts";
 import { toolName } from "../policy/definitions.ts";
-import type { McpEffect, Upstream } from "../types.ts";
+import type { Upstream } from "../types.ts";
 
 /** A wrap's grants and denials, by what they name. */
 export type Grants = {
@@ -73,33 +73,28 @@ function readMatches(node: Node): { field: string; patterns: string[] }[] {
   return faults.length > 0 ? [] : [{ field, patterns }];
 }
 
-function readRules({ restrictions }: Wrap, grant: Node): (PatternRule | SetRule | GlobRule)[] {
+/** A server may take a value for a path, where a `..` that a wildcard matches would lead out of it. */
+const PARENT_SEGMENT = String.raw`(^|[/\\])\.\.($|[/\\])`;
+
+function readRules({ restrictions }: Wrap, grant: Node): Rule[] {
   const guards = (["deny", "allow"] as const).flatMap((mode) =>
-    grant.children(mode).flatMap((node) =>
-      readMatches(node).map(
-        ({ field, patterns }): PatternRule => ({
-          kind: "pattern",
-          mode,
-          input: field.split("."),
-          patterns,
-          at: node.at,
-        }),
+    grant
+      .children(mode)
+      .flatMap((node) =>
+        readMatches(node).map(
+          ({ field, patterns }): Rule => ({ kind: "pattern", mode, input: field.split("."), patterns, at: node.at }),
+        ),
       ),
-    ),
   );
-  const sets = restrictions.sets.map(
-    ({ names, separators, set, at }): SetRule => ({
-      kind: "set",
-      inputs: names.map((name) => [name]),
-      separators,
-      set,
-      at,
-    }),
+  const restricts = unboundRules(restrictions).flatMap((rule): Rule[] =>
+    rule.kind === "set" || rule.globs.some(({ text }) => text.split("/").includes(".."))
+      ? [rule]
+      : [
+          rule,
+          { kind: "pattern", mode: "deny", input: rule.input, patterns: [PARENT_SEGMENT], restrict: true, at: rule.at },
+        ],
   );
-  const globs = restrictions.matches.map(
-    ({ name, globs, node }): GlobRule => ({ kind: "glob", input: [name], globs, at: node.at }),
-  );
-  return [...sets, ...globs, ...guards];
+  return [...restricts, ...guards];
 }
 
 // The upstream's own annotations never decide this.
@@ -111,7 +106,7 @@ function readTrait(grant: Node): Trait {
 }
 
 /** A tool as the guardfile alone knows it: `defineTool` completes it. */
-export function readTool(wrap: Wrap, upstream: Upstream, name: string, grant: Node): ToolOf<McpEffect> {
+export function readTool(wrap: Wrap, upstream: Upstream, name: string, grant: Node): Tool<"mcp"> {
   const message = grant.child("message")?.text();
   const description = message ?? `Calls ${name} on ${upstream.name}.`;
   const base = readGrant(wrap, grant, { name: toolName(name), description, words: [commandWord(name)] });
@@ -120,12 +115,14 @@ export function readTool(wrap: Wrap, upstream: Upstream, name: string, grant: No
     .flatMap((node) => readMatches(node).map((one) => ({ ...one, at: node.at })));
   const failWhen = readExpression(grant.child("fail-when"));
   const described = grant.has("describe") || message !== undefined;
-  return {
+  const tool: Tool<"mcp"> = {
     ...base,
     schema: OPEN_SCHEMA,
     rules: readRules(wrap, grant),
     trait: readTrait(grant),
-    effect: { kind: "upstream", upstream, method: "tools/call", name, described, pins: [] },
+    effect: { kind: "mcp", upstream, method: "tools/call", name, described, pins: [] },
+    discovery: upstream.key,
     shaping: { ...base.shaping, failWhen, postCall: postCall.length === 0 ? undefined : postCall },
   };
+  return withRestrictedNames(tool, wrap.restrictions.sets);
 }

@@ -1,38 +1,26 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { JsonObject } from "../../../base/json.ts";
-import { propertiesOf } from "../../../base/schema/schema.ts";
-import { didYouMean, listed, quoted } from "../../../base/text.ts";
+import { place } from "../../../base/problem.ts";
+import { objectSchema } from "../../../base/schema/schema.ts";
+import { didYouMean, quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
-import type { Compiled, Wrap } from "../../../compile/wrap.ts";
-import type { Tool } from "../../../model/tool.ts";
+import { readPins, type Values } from "../../../compile/values.ts";
+import { type Compiled, knownWords, type Wrap } from "../../../compile/wrap.ts";
+import { bindsNothing } from "../../../decide/bind.ts";
+import type { Rule, Tool } from "../../../model/tool.ts";
+import { literalOf } from "../../../model/value.ts";
+import type { Grammar } from "../../grammars.ts";
 import { type Defined, defineTool } from "../policy/define.ts";
+import { addressOf } from "../policy/index.ts";
+import { withPins } from "../policy/pins.ts";
 import type { Relayed, Upstream } from "../types.ts";
-import { readContent } from "./content.ts";
+import { readContent, unlistedTool } from "./content.ts";
 import { type Grants, readDenial, readTool, sortGrants } from "./grants.ts";
 import { readLock, toolLockPath } from "./lock.ts";
 import { readServer } from "./server.ts";
 
 const RELAYED: readonly Relayed[] = ["sampling", "roots"];
 const RELOCK = "run `remit lock` on the guardfile";
-
-const digest = (data: unknown): string =>
-  createHash("sha256")
-    .update(JSON.stringify(data, (key, value: unknown) => (key === "at" ? undefined : value)))
-    .digest("hex");
-
-function readRelays(wrap: Node): Relayed[] {
-  const named = wrap.children("relay").flatMap((node) => {
-    const words = node.texts(1) ?? [];
-    for (const word of words.filter((one) => !RELAYED.some((known) => known === one)))
-      node.error(
-        "value.unknown",
-        `relay cannot be ${quoted(word)}`,
-        didYouMean(word, RELAYED, "use sampling or roots"),
-      );
-    return words;
-  });
-  return RELAYED.filter((one) => named.includes(one));
-}
 
 function nameOf({ node, words }: Wrap): string {
   if (node.name === "mcp-upstream") return node.text() ?? "upstream";
@@ -41,16 +29,16 @@ function nameOf({ node, words }: Wrap): string {
 
 function readUpstream(wrap: Wrap, name: string, label: string, { tools, denied }: Grants): Upstream | undefined {
   const { node, limits } = wrap;
-  const relays = readRelays(node);
+  const relays = [...new Set(node.children("relay").flatMap((one) => knownWords(one, one.texts(1) ?? [], RELAYED)))];
   const server = readServer(wrap);
   if (server === undefined) return undefined;
   const { trusted, path } = node.file;
-  const address = server.transport === "stdio" ? server.argv : [server.origin, server.path, server.search];
+
   const named = [...tools.keys()].filter((one) => one !== "*");
   return {
     name,
-    key: digest([path, label, server, relays, limits, trusted]),
-    identity: digest([path, label, address]),
+    key: place(node.at),
+    identity: hash("sha256", JSON.stringify([path, label, addressOf(server)])),
     server,
     relays,
     limits,
@@ -62,15 +50,13 @@ function readUpstream(wrap: Wrap, name: string, label: string, { tools, denied }
 
 /** With the definitions at hand, a `restrict` that meets no argument is found now and not at the first call. */
 function checkBound({ restrictions }: Wrap, defined: readonly Defined[]): void {
-  const bound = new Set(defined.flatMap((one) => one.bound));
-  const inputs = defined.flatMap(({ tool }) => propertiesOf(tool.schema).map(([name]) => name));
-  const says = (names: readonly string[]): [string, string, string] => [
-    "restrict.binds-nothing",
-    `no tool in this wrap has the input ${listed(names.map(quoted), "or")}`,
-    didYouMean(names[0] ?? "", inputs, "name an argument of its tools, or delete this line"),
-  ];
-  for (const { node, names, at } of restrictions.sets) if (!bound.has(at)) node.error(...says(names));
-  for (const { node, name } of restrictions.matches) if (!bound.has(node.at)) node.warn(...says([name]));
+  const [bound, tools] = [new Set(defined.flatMap((one) => one.bound)), defined.map(({ tool }) => tool)];
+  const report = (node: Node, level: "error" | "warn", names: readonly string[]): void => {
+    const { code, fault, hint } = bindsNothing(names, tools);
+    if (!bound.has(node.at)) node[level](code, fault, hint);
+  };
+  for (const { node, names } of restrictions.sets) report(node, "error", names);
+  for (const { node, name } of restrictions.matches) report(node, "warn", [name]);
 }
 
 function lockedTools(wrap: Wrap, upstream: Upstream, grants: Grants, lock: ReadonlyMap<string, JsonObject>): Tool[] {
@@ -93,7 +79,7 @@ function lockedTools(wrap: Wrap, upstream: Upstream, grants: Grants, lock: Reado
 }
 
 /** Another MCP server's tools, resources and prompts, granted by name. Nothing is started or contacted here. */
-export async function upstreamDialect(wrap: Wrap): Promise<Compiled> {
+async function upstreamDialect(wrap: Wrap): Promise<Compiled> {
   const name = nameOf(wrap);
   const label = wrap.prefix + name.replace(/[^\w-]+/g, "_").slice(0, 100);
   const grants = sortGrants(wrap.node);
@@ -112,5 +98,42 @@ export async function upstreamDialect(wrap: Wrap): Promise<Compiled> {
     every.error("lock.missing", '"*" grants what the lock holds, and there is no lock', RELOCK);
   const unlocked = [...grants.tools].map(([tool, grant]) => readTool(wrap, upstream, tool, grant));
   const tools = lock ? lockedTools(wrap, upstream, grants, lock) : unlocked.filter(({ effect }) => effect.name !== "*");
-  return { tools, inner: readContent(wrap, upstream, label, grants), denials, upstreams: [upstream], restricted: true };
+  const listing = unlistedTool(wrap, wrap.node, `${label}_list_tools`, { upstream, method: "tools/list" });
+  const discovery = { ...listing, schema: objectSchema([["keep", { type: "boolean" }]]) };
+  return {
+    tools,
+    inner: readContent(wrap, upstream, label, grants),
+    denials,
+    upstreams: [{ upstream, discovery }],
+    restricted: true,
+  };
 }
+
+function pin(node: Node, tool: Tool<"mcp">, values: Values): Tool | undefined {
+  const { effect } = tool;
+  const pins = readPins(
+    node,
+    "argument",
+    values,
+    effect.pins.map(([name]) => name),
+  );
+  const rules = pins.map(([input, value]): Rule => ({ kind: "pinned", input, value: literalOf(value), at: value.at }));
+  const pinned = withPins({
+    ...tool,
+    rules: [...tool.rules, ...rules],
+    effect: { ...effect, pins: [...effect.pins, ...pins] },
+  });
+  return "fault" in pinned ? node.error(pinned.code, pinned.fault, pinned.hint) : pinned;
+}
+
+export const mcpGrammar: Grammar<"mcp"> = {
+  wrap: {
+    claims: (wrap) =>
+      wrap.name === "mcp-upstream" || wrap.has("mcp") || (wrap.args[1]?.text === "upstream" && wrap.has("url")),
+    read: upstreamDialect,
+  },
+  topLevel: null,
+  pin,
+  isRaw: () => false,
+  profileFault: () => undefined,
+};

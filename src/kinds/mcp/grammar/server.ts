@@ -1,48 +1,19 @@
-import { resolve } from "node:path";
-import { quoted } from "../../../base/text.ts";
 import { readAuth } from "../../../compile/auth.ts";
 import type { Node } from "../../../compile/node.ts";
+import { readBin, readProgram } from "../../../compile/program.ts";
 import { readSandbox } from "../../../compile/sandbox.ts";
 import type { Wrap } from "../../../compile/wrap.ts";
-import type { Value } from "../../../model/value.ts";
-import { NO_AUTH } from "../../http/types.ts";
+import { NO_AUTH } from "../../../model/value.ts";
 import type { HttpServer, StdioServer } from "../types.ts";
 
-function checkVariable(node: Node, name: string): boolean {
-  if (/^[A-Za-z_]\w*$/.test(name)) return true;
-  node.reject("env.name", `${quoted(name)} cannot name a variable`, "use letters, digits and `_`");
-  return false;
-}
-
-/** `env NAME { value … }`, or `env NAME "text"`. */
-function readEnv({ values }: Wrap, holder: Node): [string, Value][] {
-  const firsts = new Map<string, Node>();
-  return holder.children("env").flatMap((node): [string, Value][] => {
-    const count = node.nodes.length > 0 ? 1 : 2;
-    const [name, text] = node.texts(count, count) ?? [];
-    if (name === undefined || !checkVariable(node, name)) return [];
-    const first = firsts.get(name);
-    if (first !== undefined)
-      return node.reject("node.repeated", `env ${name} is given twice`, "keep one of them", first.at) ?? [];
-    firsts.set(name, node);
-    const value = text === undefined ? values.of(node, false) : values.from(node, "literal", text, false);
-    return value === undefined ? [] : [[name, value]];
-  });
-}
-
 function readStdio(wrap: Wrap, node: Node): StdioServer | undefined {
-  const { folder } = node.file;
-  const command = node.need("command", 'command "program"')?.text();
+  const command = node.need("command", 'command "program"');
   const argv = node.children("argv").flatMap((words) => words.texts(1, undefined, true) ?? []);
-  const passEnv = node
-    .children("pass-env")
-    .flatMap((one) => (one.texts(1) ?? []).filter((name) => checkVariable(one, name)));
-  const cwd = resolve(folder, node.child("cwd")?.text() ?? ".");
-  const sandbox = readSandbox(wrap, node, readSandbox(wrap, wrap.node));
-  const env = readEnv(wrap, node);
-  if (command === undefined) return undefined;
-  const program = command.includes("/") ? resolve(folder, command) : command;
-  return { transport: "stdio", argv: [program, ...argv], cwd, env, passEnv, sandbox };
+  const program = readProgram(wrap, readBin(command), [node], {
+    outer: readSandbox(wrap, wrap.node),
+    credential: false,
+  });
+  return command && { transport: "stdio", program: { ...program, cwd: program.cwd ?? node.file.folder }, argv };
 }
 
 function parseUrl(text: string): URL | undefined {

@@ -1,23 +1,22 @@
+import { blocked, type Refusal } from "../../../base/failure.ts";
 import { entries, isList, isObject, type Json, type JsonObject, own } from "../../../base/json.ts";
 import type { Span } from "../../../base/problem.ts";
 import { branchesOf, type InputPath, propertiesOf, requiredOf, type Schema } from "../../../base/schema/schema.ts";
-import { didYouMean, listed, quoted } from "../../../base/text.ts";
-import { bind } from "../../../decide/bind.ts";
-import type { GlobRule } from "../../../decide/rules.ts";
-import type { SetRule } from "../../../decide/sets.ts";
-import type { Rule, ToolOf } from "../../../model/tool.ts";
-import type { McpEffect } from "../types.ts";
-import { type SchemaMismatch, withPins } from "./pins.ts";
+import { didYouMean, quoted } from "../../../base/text.ts";
+import { bind, bindsNothing, partialTuple, type SchemaMismatch } from "../../../decide/bind.ts";
+import { mayHoldKeys, wireNamesOf } from "../../../decide/restricted-names.ts";
+import { isInputRule } from "../../../decide/rules.ts";
+import { inputPathsOf } from "../../../model/rules.ts";
+import type { Rule, Tool } from "../../../model/tool.ts";
+import { withPins } from "./pins.ts";
 
-type UpstreamTool = ToolOf<McpEffect>;
+type McpTool = Tool<"mcp">;
 
 /** `bound` holds the `restrict` clauses that found an input in this tool. */
-export type Defined = { readonly tool: UpstreamTool; readonly bound: readonly Span[] };
+export type Defined = { readonly tool: McpTool; readonly bound: readonly Span[] };
 
 /** The schema of a tool whose definition is not yet known. No call is made under it. */
 export const OPEN_SCHEMA: Schema = { type: "object", properties: {}, additionalProperties: true };
-
-const PARENT_SEGMENT = String.raw`(^|[/\\])\.\.($|[/\\])`;
 
 // A client that saw this mark would repeat the argument in a header, which is for the upstream's own gateway.
 function unmarked(schema: Schema): Schema {
@@ -43,33 +42,6 @@ function demand(schema: Schema, name: string): Schema {
   return { ...schema, required: [...new Set([...requiredOf(schema), name])] };
 }
 
-/** Makes the input required. A server may take it for a path, where the `..` that a wildcard matches would lead out. */
-function restrictByGlob(tool: UpstreamTool, rule: GlobRule): UpstreamTool | undefined {
-  const { input, globs, at } = rule;
-  const [name = ""] = input;
-  if (own(tool.schema.properties, name) === undefined) return undefined;
-  const climbs: Rule = { kind: "pattern", mode: "deny", input, patterns: [PARENT_SEGMENT], at };
-  const meant = globs.some(({ text }) => text.split("/").includes(".."));
-  return {
-    ...tool,
-    schema: demand(tool.schema, name),
-    shown: tool.shown && demand(tool.shown, name),
-    rules: [...tool.rules, rule, ...(meant ? [] : [climbs])],
-  };
-}
-
-function restrict(tool: UpstreamTool, rule: SetRule): UpstreamTool | SchemaMismatch | undefined {
-  const binding = bind(tool, { ...rule, names: rule.inputs.map(([name = ""]) => name) });
-  if (binding.kind === "no-such-input") return undefined;
-  if (binding.kind === "bound") return { ...binding.tool, effect: tool.effect };
-  const fault = `${tool.name} has part of a restricted tuple and lacks ${listed(binding.missing.map(quoted), "and")}, so it cannot be checked`;
-  return {
-    code: "restrict.partial-tuple",
-    fault,
-    hint: "move that grant to a wrap of its own, with a restriction that fits it",
-  };
-}
-
 // Inside an object whose schema names no members, any name may be right.
 function mayHave(schema: Json | undefined, [name, ...rest]: InputPath): boolean {
   if (name === undefined) return true;
@@ -79,7 +51,7 @@ function mayHave(schema: Json | undefined, [name, ...rest]: InputPath): boolean 
   return propertiesOf(holder).length === 0 || mayHave(holder, rest);
 }
 
-function unknownInput({ name, schema }: UpstreamTool, rule: Rule): SchemaMismatch | undefined {
+function unknownInput({ name, schema }: McpTool, rule: Rule): SchemaMismatch | undefined {
   const input = rule.kind === "pattern" ? rule.input : rule.kind === "not-empty" ? [rule.input] : [];
   if (mayHave(schema, input)) return undefined;
   const known = propertiesOf(schema).map(([key]) => key);
@@ -87,40 +59,89 @@ function unknownInput({ name, schema }: UpstreamTool, rule: Rule): SchemaMismatc
   return { code: "input.unknown", fault: `${name} has no argument ${quoted(input.join("."))}`, hint };
 }
 
+/** The tool with one of the guardfile's rules on it. A `restrict` that finds no input in it gives nothing. */
+function withRule(tool: McpTool, rule: Rule): McpTool | SchemaMismatch | undefined {
+  if (rule.kind === "set") {
+    const binding = bind(tool, { ...rule, names: rule.inputs.flat() });
+    if (binding.kind === "no-such-input") return undefined;
+    return binding.kind === "bound" ? binding.tool : partialTuple(tool, binding.missing);
+  }
+  const rules = [...tool.rules, rule];
+  if (!("restrict" in rule)) return unknownInput(tool, rule) ?? { ...tool, rules };
+  const [name = ""] = rule.input;
+  if (own(tool.schema.properties, name) === undefined) return undefined;
+  return { ...tool, schema: demand(tool.schema, name), shown: tool.shown && demand(tool.shown, name), rules };
+}
+
 /**
  * Completes a granted tool with its upstream's definition. Until then each `restrict` of the wrap stands on it as a
  * rule on a top-level input; here each is bound to the inputs that the tool really has, or dropped if it has none.
  */
-export function defineTool(granted: UpstreamTool, definition: JsonObject): Defined | SchemaMismatch {
+export function defineTool(granted: McpTool, definition: JsonObject): Defined | SchemaMismatch {
   const { title, description, inputSchema, outputSchema, icons, annotations } = definition;
   const shown = rootOf(inputSchema);
   // Some servers match names without regard to case, so beside a rule no unnamed argument may pass.
-  const closed = granted.rules.length > 0 && { additionalProperties: false, patternProperties: undefined };
+  const closed = granted.rules.some(isInputRule) && { additionalProperties: false, patternProperties: undefined };
   const keepsShape = granted.shaping.select === undefined && own(outputSchema, "type") === "object";
-  const more = {
+  const listed = {
     title: title ?? own(annotations, "title"),
     icons,
     outputSchema: keepsShape ? outputSchema : undefined,
   };
-  let tool: UpstreamTool = {
+  const restricted = granted.rules.flatMap((rule) => (rule.kind === "set" ? rule.inputs.flat() : []));
+  let tool: McpTool = {
     ...granted,
     description: granted.effect.described || typeof description !== "string" ? granted.description : description,
     schema: { ...shown, ...closed },
     shown,
+    wireNames: wireNamesOf(
+      propertiesOf(shown).map(([name]) => ({ input: name, name })),
+      restricted,
+    ),
     rules: [],
-    effect: { ...granted.effect, definition, listed: more },
+    discovery: undefined,
+    effect: { ...granted.effect, definition, listed },
   };
+  const hasKeys = propertiesOf(shown).some(([, input]) => mayHoldKeys(input));
   const bound: Span[] = [];
-  for (const rule of granted.rules) {
-    let next: UpstreamTool | SchemaMismatch | undefined;
-    if (rule.kind === "set") next = restrict(tool, rule);
-    else if (rule.kind === "glob") next = restrictByGlob(tool, rule);
-    else next = unknownInput(tool, rule) ?? { ...tool, rules: [...tool.rules, rule] };
+  for (const rule of granted.rules.filter(({ kind }) => hasKeys || kind !== "restricted-names")) {
+    const next = withRule(tool, rule);
     if (next === undefined) continue;
     if ("fault" in next) return next;
     tool = next;
-    bound.push(rule.at);
+    if ("restrict" in rule) bound.push(rule.at);
   }
   const pinned = withPins(tool);
   return "fault" in pinned ? pinned : { tool: pinned, bound };
+}
+
+export function toolMissing(name: string): Refusal {
+  return blocked(
+    "upstream.tool-missing",
+    `the upstream does not offer ${name}`,
+    "correct the grant's name, or remove it",
+  );
+}
+
+const unusable = ({ code, fault, hint }: SchemaMismatch): Refusal =>
+  blocked("upstream.misfit", fault, hint, { cause: code });
+
+/** Defines by their baselines the tools of one upstream that has no lock. `granted` are all its tools, as compiled. */
+export function defineDiscovered(granted: readonly McpTool[], found: Json): Map<string, Tool | Refusal> {
+  const results = granted.map((tool) => {
+    const baseline = own(own(found, "baselines"), tool.effect.name ?? "");
+    return { name: tool.name, made: isObject(baseline) ? defineTool(tool, baseline) : undefined };
+  });
+  const defined = results.flatMap(({ made }) => (made === undefined || "fault" in made ? [] : [made]));
+  const unbound = granted[0]?.rules.find(
+    (rule) => "restrict" in rule && !defined.some(({ bound }) => bound.includes(rule.at)),
+  );
+  const mismatch = unbound && bindsNothing(inputPathsOf(unbound).flat(), []);
+  return new Map(
+    results.map(({ name, made }): [string, Tool | Refusal] => {
+      if (made === undefined) return [name, toolMissing(name)];
+      if ("fault" in made) return [name, unusable(made)];
+      return [name, mismatch ? unusable(mismatch) : made.tool];
+    }),
+  );
 }

@@ -1,85 +1,70 @@
-import { denied, type Refusal } from "../../../base/failure.ts";
-import { canonicalJson, isObject, type JsonObject, own } from "../../../base/json.ts";
+import type { JsonObject } from "../../../base/json.ts";
 import { scalarText } from "../../../base/schema/schema.ts";
-import { quoted } from "../../../base/text.ts";
-import { aboveCeiling, originFor } from "../../../decide/ceiling.ts";
+import { originFor } from "../../../decide/ceiling.ts";
+import { maySee, type Principal } from "../../../model/caller.ts";
 import type { Guard } from "../../../model/guard.ts";
-import type { Kind, Planning } from "../../../model/kind.ts";
 import type { Profile } from "../../../model/profile.ts";
-import type { Reach } from "../../../model/reach.ts";
-import { confinesFiles } from "../../../model/sandbox.ts";
-import { showTemplate, showValue, valuesOf } from "../../../model/value.ts";
-import type { McpEffect, McpRequest, Upstream } from "../types.ts";
-import { literalOf } from "./pins.ts";
+import { commandLine, programWords, showProgram } from "../../../model/program.ts";
+import { programReach, type Reach } from "../../../model/reach.ts";
+import type { Tool } from "../../../model/tool.ts";
+import { NO_AUTH, showTemplates, showUrl, showValue, valuesIn } from "../../../model/value.ts";
+import type { Planning, Policy } from "../../policies.ts";
+import type { McpEffect, McpMethod, McpRequest, McpServer, Upstream } from "../types.ts";
+import { defineDiscovered } from "./define.ts";
 
 /** The credential of an untrusted file's upstream is the profile's, for this very origin and path. */
-export function withCredential(upstream: Upstream, profile: Profile): Upstream {
+function withCredential(upstream: Upstream, profile: Profile): Upstream {
   const { server, trusted } = upstream;
   if (trusted || server.transport === "stdio") return upstream;
-  const auth = originFor(profile, server.origin, "POST", server.path)?.auth;
-  return { ...upstream, server: { ...server, headers: auth?.headers ?? [], query: auth?.query ?? [] } };
+  const { headers, query } = originFor(profile, server.origin, "POST", server.path)?.auth ?? NO_AUTH;
+  return { ...upstream, server: { ...server, headers, query } };
 }
 
-function reachOf({ server }: Upstream, pins: McpEffect["pins"]): Reach {
+function reachesFor({ upstream: { server }, pins }: McpEffect | McpRequest, methods: readonly string[]): Reach[] {
   const pinned = pins.map(([, value]) => value);
-  if (server.transport === "http") {
-    const { origin, path, headers, query } = server;
-    const values = [...headers.flatMap(([, template]) => valuesOf(template)), ...query.map(([, value]) => value)];
-    return { kind: "host", origin, method: "POST", path, values: [...values, ...pinned] };
-  }
-  const [bin = "", ...argv] = server.argv;
-  const values = [...server.env.map(([, value]) => value), ...pinned];
-  return { kind: "program", bin, argv, values, confined: confinesFiles(server.sandbox), freeArguments: false };
+  if (server.transport === "stdio") return [programReach(server.program, server.argv, pinned)];
+  const { origin, path, search } = server;
+  const values = [...valuesIn(server), ...pinned];
+  return methods.map((method) => ({ kind: "host", origin, method, path, search, auth: server, values }));
 }
 
-/** An upstream is started, and asked for its tools, before any call is decided. The ceiling holds for that too. */
-export function mayNotReach({ profile, folders }: Guard, upstream: Upstream): Refusal | undefined {
-  const reason = upstream.trusted ? undefined : aboveCeiling(profile, folders, reachOf(upstream, []));
-  if (reason === undefined) return undefined;
-  return denied("profile.ceiling", reason, "only the caller's profile can allow this", { profile: profile.name });
-}
-
-function plan(effect: McpEffect, args: JsonObject, { guard, tool }: Planning): McpRequest | Refusal {
-  const { method, name, pins, definition } = effect;
-  for (const [input, value] of pins) {
-    const given = own(args, input);
-    // Only a literal is compared: comparing with a secret would let an agent guess at it.
-    if (given !== undefined && (scalarText(given) ?? canonicalJson(given)) !== literalOf(value))
-      return denied("value.pinned", `${quoted(input)} is pinned by the guardfile`, "leave it out", { input });
-  }
-  const schema = definition?.inputSchema;
+function plan({ guard, tool: { effect, controls }, args }: Planning<"mcp">): McpRequest {
+  const { method, name, pins, definition, reader } = effect;
   return {
-    kind: "upstream",
+    kind: "mcp",
     upstream: withCredential(effect.upstream, guard.profile),
     method,
     params: method === "tools/call" ? { name, arguments: args } : args,
     pins,
-    schema: definition && (isObject(schema) ? schema : {}),
-    repeatable: (tool.controls.confirm ?? tool.controls.review) === undefined,
-    reviewed: tool.controls.review !== undefined,
+    definition,
+    reader,
+    repeatable: (controls.confirm ?? controls.review) === undefined,
+    reviewed: controls.review !== undefined,
   };
 }
 
-function where({ name, server }: Upstream): string {
-  return server.transport === "http" ? server.origin + server.path : name;
-}
+const where = ({ name, server }: Upstream): string =>
+  server.transport === "http" ? server.origin + server.path : name;
 
 function showServer({ server }: Upstream): JsonObject {
-  if (server.transport === "stdio") {
-    const env = Object.fromEntries(server.env.map(([name, value]) => [name, showValue(value)]));
-    return { argv: server.argv, env };
-  }
-  const search = [server.search, ...server.query.map(([name, value]) => `${name}=${showValue(value)}`)].filter(Boolean);
+  if (server.transport === "stdio") return { ...showProgram(server), env: showTemplates(server.program.env) };
   return {
-    url: server.origin + server.path + (search.length === 0 ? "" : `?${search.join("&")}`),
-    headers: Object.fromEntries(server.headers.map(([name, template]) => [name, showTemplate(template)])),
+    url: showUrl(server.origin + server.path, server.search, server.query),
+    headers: showTemplates(server.headers),
   };
 }
 
-export const upstreamKind: Kind<McpEffect, McpRequest> = {
+export const mcpPolicy: Policy<"mcp"> = {
   plan,
-  reaches: ({ upstream, pins }) => [reachOf(upstream, pins)],
-  touches: ({ upstream, pins }) => [reachOf(upstream, pins)],
+  rules: null,
+  redirect: null,
+  define: defineDiscovered,
+  reaches: (effect) => reachesFor(effect, ["POST"]),
+  // GET opens a session's stream of notifications, and DELETE ends the session. A profile allows POST alone.
+  touches: (request) => reachesFor(request, request.upstream.trusted ? ["POST", "GET", "DELETE"] : ["POST"]),
+  steps: () => [],
+  pathInputs: () => [],
+  listed: ({ effect }) => effect.listed ?? {},
   target({ upstream, method, params }) {
     // A URI's query can hold what a record must not.
     const subject = scalarText(params.name ?? params.uri)?.replace(/[?#].*/s, "");
@@ -87,7 +72,10 @@ export const upstreamKind: Kind<McpEffect, McpRequest> = {
   },
   words({ upstream, method, name }) {
     const { server } = upstream;
-    const whose = server.transport === "http" ? `at ${where(upstream)}` : `\`${server.argv.join(" ")}\``;
+    const whose =
+      server.transport === "http"
+        ? `at ${where(upstream)}`
+        : programWords(server.program, `\`${commandLine(server).join(" ")}\``);
     return `${name === undefined ? method : `calls ${name}`} on the MCP server ${whose}`;
   },
   show({ upstream, method, params, pins }) {
@@ -96,3 +84,17 @@ export const upstreamKind: Kind<McpEffect, McpRequest> = {
     return { upstream: upstream.name, ...showServer(upstream), method, params: whole };
   },
 };
+
+/** Whether a tool's result is an upstream's own, in the shape that MCP gives it. */
+export const isMcpTool = (tool: Tool | undefined): tool is Tool<"mcp"> => tool?.effect.kind === "mcp";
+
+/** The inner tools that stand for one method of the upstreams: their resources and prompts, where granted. */
+export function toolsForMethod(guard: Guard, method: McpMethod, principal: Principal): Tool<"mcp">[] {
+  return [...guard.inner.values()]
+    .filter(isMcpTool)
+    .filter(({ effect, name }) => effect.method === method && maySee(principal, name));
+}
+
+/** What tells one server from another. */
+export const addressOf = (server: McpServer): string[] =>
+  server.transport === "stdio" ? commandLine(server) : [server.origin, server.path, server.search];

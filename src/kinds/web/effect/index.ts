@@ -1,32 +1,27 @@
 import { isUtf8 } from "node:buffer";
 import { failed, isRefusal, type Refusal } from "../../../base/failure.ts";
-import { type Permit, spend } from "../../../decide/decide.ts";
-import type { Means } from "../../../gate/capability/index.ts";
+import type { Capability } from "../../../gate/capability.ts";
 import type { Outcome } from "../../../model/outcome.ts";
-import type { Received } from "../../../system/client.ts";
-import { REDIRECTS, USER_AGENT } from "../../http/effect/index.ts";
-import { mediaType, textOf } from "../../http/effect/reply.ts";
+import { locationOf, mediaType, REDIRECTS, type Received, readAll, replyText } from "../../../system/client/reply.ts";
+import type { Runner } from "../../effects.ts";
 import type { WebRequest } from "../types.ts";
 import { fence, visible } from "./fence.ts";
-import { MAX_HTML, readable } from "./readable.ts";
+import { type Converter, converter, MAX_HTML } from "./readable.ts";
 
 /** All that is ever sent: no credential, cookie or referrer. */
 const HEADERS = {
-  "user-agent": USER_AGENT,
   accept: "text/html, text/*;q=0.9, application/json;q=0.9, */*;q=0.5",
   "accept-encoding": "gzip, deflate, br",
 };
 
-function redirectOf({ status, headers }: Received, from: URL): Outcome {
-  // A header arrives as one character a byte, and some sites put UTF-8 in it unencoded.
-  const location = headers.location?.replace(
-    /[\x80-\xff]/g,
-    (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`,
-  );
-  if (location === undefined || !URL.canParse(location, from.href))
-    return failed("http.bad-redirect", `the site answered ${status} with no usable Location`, "try another URL");
-  const next = new URL(location, from);
-  next.hash = "";
+function redirectOf(received: Received, from: URL): Outcome {
+  const next = locationOf(received, from.href);
+  if (next === undefined)
+    return failed(
+      "http.bad-redirect",
+      `the site answered ${received.status} with no usable Location`,
+      "try another URL",
+    );
   return { ok: true, redirect: { url: next.href, sameOrigin: next.origin === from.origin } };
 }
 
@@ -53,15 +48,17 @@ function badStatus({ status }: Received): Refusal {
   return failed("http.status", `the site answered ${status}`, hint, { status });
 }
 
-export async function fetchPage(permit: Permit<WebRequest>, means: Means): Promise<Outcome> {
-  const { origin, path, search, addresses, offset } = spend(permit);
-  const { timeoutMs, bodyBytes, resultBytes } = permit.limits;
-  const { signal, redactor } = means;
+async function fetchPage(
+  { origin, path, search, offset }: WebRequest,
+  capability: Capability,
+  readable: Converter,
+): Promise<Outcome> {
+  const { signal, redactor, limits } = capability;
+  const { timeoutMs, bodyBytes, resultBytes } = limits;
   const deadline = Date.now() + timeoutMs;
   const url = new URL(origin + path + search);
-  const received = await means.client.send(
-    { origin, path: path + search, method: "GET", headers: HEADERS, addresses, timeoutMs, signal },
-    bodyBytes,
+  const received = await capability.send({ headers: HEADERS, timeoutMs, signal }, (opened) =>
+    readAll(opened, bodyBytes),
   );
   if (isRefusal(received)) return received;
   if (REDIRECTS.includes(received.status)) return redirectOf(received, url);
@@ -71,9 +68,9 @@ export async function fetchPage(permit: Permit<WebRequest>, means: Means): Promi
   const type = typeOf(received);
   const isHtml = type === "text/html" || type === "application/xhtml+xml";
   const coverage = { bytes: bytes.length, untrusted: true, content_type: type };
-  const source = textOf(isHtml ? withOwnCharset(received) : received);
+  const source = replyText(isHtml ? withOwnCharset(received) : received);
   if (source === undefined) return { ok: true, body: { form: "bytes", mimeType: type, bytes }, coverage };
-  const text = isHtml ? await readable({ html: source, url: url.href, deadline }, means) : source;
+  const text = isHtml ? await readable({ html: source, url: url.href, deadline }, signal) : source;
   if (isRefusal(text)) return text;
   // The gate's own cut would take the closing marker, so the page is cut here: after redaction, as there.
   const fenced = fence(redactor.text(url.href), redactor.text(visible(text)), offset, resultBytes);
@@ -84,4 +81,9 @@ export async function fetchPage(permit: Permit<WebRequest>, means: Means): Promi
     next: { hint: "there is more: call again with this offset", offset: fenced.next },
   };
   return { ok: true, body: { form: "json", value: fenced.text }, coverage: { ...coverage, ...unread, ...more } };
+}
+
+export function createRunner(): Runner<"web"> {
+  const readable = converter();
+  return { run: (request, capability) => fetchPage(request, capability, readable) };
 }

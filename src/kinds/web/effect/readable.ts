@@ -1,6 +1,5 @@
 import { Worker } from "node:worker_threads";
 import { cancelled, failed, type Refusal } from "../../../base/failure.ts";
-import type { Means } from "../../../gate/capability/index.ts";
 import { packagePath } from "../../../system/package.ts";
 
 const HEAP_MIB = 192;
@@ -94,10 +93,14 @@ function convert(
   });
 }
 
-/** HTML as text. Pages are converted in turn on a thread apart, so that none can stall other tools or use up memory. */
-export function readable(page: HtmlPage, { keep, signal }: Means): Promise<string | Refusal> {
-  const queue = keep("web pages", () => ({ last: Promise.resolve<unknown>(undefined), close: () => {} }));
-  const turn = queue.last.then(() => convert(page, signal));
-  queue.last = Promise.allSettled([turn]).then(() => {});
-  return turn;
+export type Converter = (page: HtmlPage, signal: AbortSignal | undefined) => Promise<string | Refusal>;
+
+/** HTML as text. Pages are converted in turn on another thread, so that none can stall other tools or use up memory. */
+export function converter(): Converter {
+  let last: Promise<unknown> = Promise.resolve();
+  return (page, signal) => {
+    const turn = last.then(() => convert(page, signal));
+    last = Promise.allSettled([turn]).then(() => {});
+    return turn;
+  };
 }

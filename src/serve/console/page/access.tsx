@@ -1,13 +1,14 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { Access, Cited, Sandbox, Status, ToolCard } from "../wire.ts";
+import { code } from "../../../review/markdown.ts";
+import type { Access, Cited, SandboxView, Status, ToolCard } from "../wire.ts";
 import { Badge, counted, Empty, Rule, Section } from "./parts.tsx";
 import { Picture } from "./picture.tsx";
 import { SetSearch } from "./sets.tsx";
 
 const MAX_CARDS = 50;
 
-function SandboxState({ sandbox: { state, words, fix } }: { sandbox: Sandbox }): VNode {
+function SandboxState({ sandbox: { state, words, fix } }: { sandbox: SandboxView }): VNode {
   const tone = state === "isolated" ? "allowed" : state === "blocked" ? "refused" : "failed";
   return (
     <p>

@@ -1,6 +1,8 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { Call, Calls, Chain, ToolCard } from "../wire.ts";
+import { select } from "../../../kinds/http/grammar/openapi/grant/select.ts";
+import { code } from "../../../review/markdown.ts";
+import type { CallRow, Calls, Chain, ToolCard } from "../wire.ts";
 import { useAnswer } from "./ask.ts";
 import { Chart } from "./chart.tsx";
 import { Badge, Empty, Rule, Section, Trouble } from "./parts.tsx";
@@ -13,7 +15,7 @@ function when(time: string): string {
   return date.toLocaleString([], today ? { timeStyle: "medium" } : { dateStyle: "short", timeStyle: "short" });
 }
 
-function Row({ call, onToggle }: { call: Call; onToggle(): void }): VNode {
+function Row({ call, onToggle }: { call: CallRow; onToggle(): void }): VNode {
   return (
     <details class="call" onToggle={onToggle}>
       <summary>

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Failure, Waiting } from "../wire.ts";
+import { code } from "../../../review/markdown.ts";
+import type { FailureView, Waiting } from "../wire.ts";
 import { ask, useAnswer } from "./ask.ts";
 import { Badge, Empty, Section, Trouble } from "./parts.tsx";
 
@@ -27,7 +28,7 @@ function timeLeft(seconds: number): string {
   return `refused in ${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
 }
 
-function Question(props: { waiting: Waiting; position: number; onAnswer(error?: Failure): void }): VNode {
+function Question(props: { waiting: Waiting; position: number; onAnswer(error?: FailureView): void }): VNode {
   const { id, kind, tool, principal, message, shown, secondsLeft } = props.waiting;
   const { route, field, yes, no, badge } = KINDS[kind];
   const [busy, setBusy] = useState(false);
@@ -64,7 +65,7 @@ function Question(props: { waiting: Waiting; position: number; onAnswer(error?: 
 }
 
 export function ApprovalsView(): VNode {
-  const [last, setLast] = useState<{ readonly error?: Failure }>({});
+  const [last, setLast] = useState<{ readonly error?: FailureView }>({});
   const { value, error } = useAnswer<readonly Waiting[]>("approvals", 1000, last);
   return (
     <Section title="Waiting for you">

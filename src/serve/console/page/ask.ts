@@ -1,10 +1,10 @@
 import { useEffect, useState } from "preact/hooks";
-import type { Failure } from "../wire.ts";
+import type { FailureView } from "../wire.ts";
 
 export type Answer<T> =
-  { readonly value: T; readonly error?: undefined } | { readonly value?: T; readonly error: Failure };
+  { readonly value: T; readonly error?: undefined } | { readonly value?: T; readonly error: FailureView };
 
-const UNREACHABLE: Failure = {
+const UNREACHABLE: FailureView = {
   class: "failed",
   code: "console.unreachable",
   message: "remit does not answer",

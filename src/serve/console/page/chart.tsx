@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Bar, Verdict } from "../wire.ts";
+import { select } from "../../../kinds/http/grammar/openapi/grant/select.ts";
+import type { Bar, CallVerdict } from "../wire.ts";
 import { useAnswer } from "./ask.ts";
 import { Badge, Section } from "./parts.tsx";
 
-const VERDICTS: readonly Verdict[] = ["allowed", "failed", "refused"];
+const VERDICTS: readonly CallVerdict[] = ["allowed", "failed", "refused"];
 const SPANS = { 30: "Last 30 minutes", 360: "Last 6 hours", 1440: "Last 24 hours" };
 
 const totalOf = ({ allowed, refused, failed }: Bar): number => allowed + refused + failed;

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
-import type { Input } from "../wire.ts";
+import { select } from "../../../kinds/http/grammar/openapi/grant/select.ts";
+import type { InputView } from "../wire.ts";
 
-function Control({ input: { name, type, choices }, id }: { input: Input; id: string }): VNode {
+function Control({ input: { name, type, choices }, id }: { input: InputView; id: string }): VNode {
   const shared = { id, name, "aria-describedby": `${id}-about`, spellcheck: false, autocomplete: "off" };
   if (type === "choice") {
     return (
@@ -19,7 +20,7 @@ function Control({ input: { name, type, choices }, id }: { input: Input; id: str
   return <textarea {...shared} rows={type === "text" ? 1 : 3} placeholder={placeholder} />;
 }
 
-export function Field({ input, at }: { input: Input; at: number }): VNode {
+export function Field({ input, at }: { input: InputView; at: number }): VNode {
   const id = `input-${at}`;
   return (
     <div class="field">
@@ -46,13 +47,13 @@ function isJson(text: string): boolean {
 }
 
 // Numbers go as text and JSON as it was typed, so that nothing is rounded here. The gate gives each its type.
-function encode({ type }: Input, text: string): string {
+function encode({ type }: InputView, text: string): string {
   if (type === "lines") return JSON.stringify(text.replace(/\n$/, "").split("\n"));
   return type === "json" && isJson(text) ? text : JSON.stringify(text);
 }
 
 /** The form as one JSON object. An empty field is left out. */
-export function argumentsOf(form: HTMLFormElement, inputs: readonly Input[]): string {
+export function argumentsOf(form: HTMLFormElement, inputs: readonly InputView[]): string {
   const data = new FormData(form);
   const members = inputs.flatMap((input) => {
     const text = String(data.get(input.name) ?? "").replaceAll("\r\n", "\n");
@@ -62,7 +63,7 @@ export function argumentsOf(form: HTMLFormElement, inputs: readonly Input[]): st
 }
 
 /** For what the fields cannot say: an empty string, a null, or an input that the schema does not list. */
-export const WHOLE: Input = {
+export const WHOLE: InputView = {
   name: "arguments",
   type: "json",
   label: "object",

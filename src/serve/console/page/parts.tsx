@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Cited, Failure } from "../wire.ts";
+import { code } from "../../../review/markdown.ts";
+import type { Cited, FailureView } from "../wire.ts";
 
 export function counted(count: number, noun: string, plural = `${noun}s`): string {
   return `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
@@ -30,7 +31,7 @@ export function Empty({ title, children }: { title: string; children: ComponentC
   );
 }
 
-export function Trouble({ error }: { error: Failure | undefined }): VNode | null {
+export function Trouble({ error }: { error: FailureView | undefined }): VNode | null {
   if (error === undefined) return null;
   return (
     <div class="trouble" role="alert">

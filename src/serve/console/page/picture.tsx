@@ -1,19 +1,20 @@
 import type { VNode } from "preact";
-import type { Target, ToolCard, Trait } from "../wire.ts";
+import { code } from "../../../review/markdown.ts";
+import type { TargetView, ToolCard, TraitView } from "../wire.ts";
 import { Badge, counted } from "./parts.tsx";
 
 /** Past this, tools that do the same to the same things are drawn as one. */
 const MAX_ROWS = 18;
-const TRAITS: readonly Trait[] = ["reads", "changes", "destroys"];
+const TRAITS: readonly TraitView[] = ["reads", "changes", "destroys"];
 
 type Row = {
   readonly label: string;
-  readonly trait: Trait;
+  readonly trait: TraitView;
   readonly targets: readonly string[];
   readonly find: string;
 };
 
-const keyOf = ({ kind, name }: Target): string => `${kind} ${name}`;
+const keyOf = ({ kind, name }: TargetView): string => `${kind} ${name}`;
 
 function rowsOf(tools: readonly ToolCard[]): Row[] {
   const groups = new Map<string, ToolCard[]>();

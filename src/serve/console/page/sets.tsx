@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { code } from "../../../review/markdown.ts";
 import type { Members, SetCard } from "../wire.ts";
 import { useAnswer } from "./ask.ts";
 import { counted, Trouble } from "./parts.tsx";

@@ -1,6 +1,8 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Plan, Sent, ToolCard } from "../wire.ts";
+import { select } from "../../../kinds/http/grammar/openapi/grant/select.ts";
+import { code } from "../../../review/markdown.ts";
+import type { Plan, RequestView, ToolCard } from "../wire.ts";
 import { type Answer, ask } from "./ask.ts";
 import { argumentsOf, Field, WHOLE, wholeOf } from "./form.tsx";
 import { Badge, Empty, Rule, Trouble } from "./parts.tsx";
@@ -9,10 +11,10 @@ import { Badge, Empty, Rule, Trouble } from "./parts.tsx";
 type Trial = { readonly round: number; readonly args: string; readonly answer: Answer<Plan> };
 
 function Sending({ tool, args, digest }: { tool: ToolCard; args: string; digest: string }): VNode {
-  const [sent, setSent] = useState<Answer<Sent> | "sending">();
+  const [sent, setSent] = useState<Answer<RequestView> | "sending">();
   const send = async (): Promise<void> => {
     setSent("sending");
-    setSent(await ask<Sent>(`send/${tool.name}?digest=${digest}`, args));
+    setSent(await ask<RequestView>(`send/${tool.name}?digest=${digest}`, args));
   };
   if (sent === "sending") return <p class="quiet">Sending…</p>;
   if (sent === undefined) {

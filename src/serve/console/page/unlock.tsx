@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Failure } from "../wire.ts";
+import { code } from "../../../review/markdown.ts";
+import type { FailureView } from "../wire.ts";
 import { ask } from "./ask.ts";
 import { Trouble } from "./parts.tsx";
 
 export function UnlockView({ onUnlocked }: { onUnlocked(): void }): VNode {
-  const [state, setState] = useState<{ readonly busy?: boolean; readonly error?: Failure }>({});
+  const [state, setState] = useState<{ readonly busy?: boolean; readonly error?: FailureView }>({});
   const field = useRef<HTMLInputElement>(null);
   useEffect(() => field.current?.select(), [state]);
   const unlock = async (event: SubmitEvent): Promise<void> => {

@@ -3,7 +3,7 @@ import { type InputPath, objectSchema, type Schema } from "../../../../base/sche
 import { quoted } from "../../../../base/text.ts";
 import type { Node } from "../../../../compile/node.ts";
 import type { Sets } from "../../../../compile/sets.ts";
-import type { SetRule } from "../../../../decide/sets.ts";
+import type { SetRule } from "../../../../model/rules.ts";
 
 export type Field = { readonly name: string; readonly schema: Schema; readonly required: boolean; readonly node: Node };
 

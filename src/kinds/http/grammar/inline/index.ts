@@ -1,13 +1,14 @@
 import { quoted } from "../../../../base/text.ts";
 import type { Node } from "../../../../compile/node.ts";
 import { type Compiled, readGrant, type Wrap } from "../../../../compile/wrap.ts";
-import type { SetRule } from "../../../../decide/sets.ts";
+import { wireNamesOf } from "../../../../decide/restricted-names.ts";
+import type { SetRule } from "../../../../model/rules.ts";
 import type { Tool } from "../../../../model/tool.ts";
 import type { Connection, HttpEffect, Parameter } from "../../types.ts";
 import { readConnection } from "../connection.ts";
 import { METHODS, methodOf, readAllowMetacharacters, readShaping, sentence, traitOf } from "../grant.ts";
 import { readPathTemplate } from "../path.ts";
-import { checkFixed, wireNamesOf } from "../restricted.ts";
+import { checkFixed } from "../restricted.ts";
 import { readBody } from "./body.ts";
 import { distinct, type Field, schemaOf } from "./fields.ts";
 import { readQuery } from "./query.ts";
@@ -47,7 +48,7 @@ function readTool(wrap: Wrap, connection: Connection, grant: Node): Tool[] {
   ]);
   const body = readBody(grant, place);
   const raw = grant.child("raw-response") !== undefined;
-  const shaping = readShaping(wrap, grant, base.shaping, raw);
+  const shaping = readShaping(wrap, grant, base.shaping, { raw, body: body.template });
   readAllowMetacharacters(grant);
   if (verb === "") return [];
 
@@ -55,10 +56,7 @@ function readTool(wrap: Wrap, connection: Connection, grant: Node): Tool[] {
     (name): Field => ({ name, schema: { type: "string" }, required: true, node: pathNode ?? grant }),
   );
   const parameters = [...names.map((name): Parameter => ({ input: name, in: "path", name })), ...query.parameters];
-  const bound = wrap.restrictions.sets.flatMap((set) => set.names.map((name) => name.toLowerCase()));
-  const restricted = bound.length === 0 ? undefined : bound;
   const effect: HttpEffect = {
-    restricted,
     ...connection,
     kind: "http",
     method,
@@ -78,7 +76,10 @@ function readTool(wrap: Wrap, connection: Connection, grant: Node): Tool[] {
       ...base,
       positionals: names,
       schema: schemaOf(distinct([...inPath, ...query.fields, ...body.fields])),
-      wireNames: wireNamesOf(sent, wrap.restrictions.sets),
+      wireNames: wireNamesOf(
+        sent,
+        wrap.restrictions.sets.flatMap(({ names }) => names),
+      ),
       rules: [...rules, ...query.rules],
       trait: traitOf(verb, method),
       effect,

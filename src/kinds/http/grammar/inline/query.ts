@@ -1,6 +1,6 @@
 import { didYouMean, quoted } from "../../../../base/text.ts";
 import type { Node } from "../../../../compile/node.ts";
-import type { AtMostOneRule } from "../../../../decide/rules.ts";
+import type { AtMostOneRule } from "../../../../model/rules.ts";
 import type { Parameter } from "../../types.ts";
 import { type Field, type Place, readFields } from "./fields.ts";
 

@@ -39,14 +39,14 @@ function wantedBy(verb: string, resource: string): Wanted {
   return { ...post, leaf: singular(verb.split("-").at(-1) ?? ""), ancestors: words };
 }
 
-export const segmentsOf = (path: string): string[] => path.split("/").filter((segment) => segment !== "");
+export const pathSegments = (path: string): string[] => path.split("/").filter((segment) => segment !== "");
 const isParameter = (segment: string): boolean => segment.startsWith("{") && segment.endsWith("}");
 export const shapeOf = ({ path }: OperationRoute): Shape =>
-  isParameter(segmentsOf(path).at(-1) ?? "") ? "item" : "collection";
+  isParameter(pathSegments(path).at(-1) ?? "") ? "item" : "collection";
 
 /** The fixed segments of a path of this shape. The last of them names it. */
 export function namesOf(route: OperationRoute, shape: Shape): string[] {
-  const segments = segmentsOf(route.path);
+  const segments = pathSegments(route.path);
   const fixed = segments.filter((segment) => !isParameter(segment));
   if (shape !== "search") return shapeOf(route) === shape ? fixed : [];
   return segments.at(-1) === "search" && !isParameter(segments.at(-2) ?? "") ? fixed.slice(0, -1) : [];
@@ -54,10 +54,10 @@ export function namesOf(route: OperationRoute, shape: Shape): string[] {
 
 function fewest(operations: readonly Outlined[]): Outlined[] {
   const least = operations.reduce(
-    (count, { path }) => Math.min(count, segmentsOf(path).length),
+    (count, { path }) => Math.min(count, pathSegments(path).length),
     Number.POSITIVE_INFINITY,
   );
-  return operations.filter(({ path }) => segmentsOf(path).length === least);
+  return operations.filter(({ path }) => pathSegments(path).length === least);
 }
 
 function preferring(operations: readonly Outlined[], isBetter: (one: Outlined) => boolean): readonly Outlined[] {
@@ -79,7 +79,7 @@ function byPath(operations: readonly Outlined[], { methods, shape, leaf, ancesto
   return [];
 }
 
-export function wordsOf(id: string): string[] {
+export function splitWords(id: string): string[] {
   return id
     .replace(/([a-z\d])([A-Z])/g, "$1-$2")
     .toLowerCase()
@@ -103,15 +103,15 @@ export function resolve(all: readonly Outlined[], verb: string, resource: string
   const found = byPath(visible, wanted);
   if (found.length > 0) return { operations: found, by: "path", methods };
 
-  const [verbs, noun] = [wordsOf(verb), singular(resource)];
+  const [verbs, noun] = [splitWords(verb), singular(resource)];
   const spelt = new Set([...verbs.map(singular), noun]);
   // A verb that reads never comes to mean a change, nor the other way round.
   const named = visible.filter(({ id = "", method }) => {
     if (reads(method) !== methods.some(reads) || !id.toLowerCase().includes(noun)) return false;
-    const words = wordsOf(id);
+    const words = splitWords(id);
     return verbs.every((word) => words.includes(word)) && words.some((word) => singular(word) === noun);
   });
-  const isExact = ({ id = "" }: Outlined): boolean => wordsOf(id).every((word) => spelt.has(singular(word)));
+  const isExact = ({ id = "" }: Outlined): boolean => splitWords(id).every((word) => spelt.has(singular(word)));
   return { operations: fewest(preferring(named, isExact)), by: named.some(isExact) ? "exact-id" : "id", methods };
 }
 

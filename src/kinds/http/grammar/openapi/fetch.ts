@@ -5,13 +5,14 @@ import { checkHeaderName } from "../../../../compile/auth.ts";
 import type { Node } from "../../../../compile/node.ts";
 import { readGlobs } from "../../../../compile/restrict.ts";
 import { readGrant, type Wrap } from "../../../../compile/wrap.ts";
-import type { GlobRule } from "../../../../decide/rules.ts";
-import type { ToolOf } from "../../../../model/tool.ts";
+import { wireNamesOf } from "../../../../decide/restricted-names.ts";
+import type { GlobRule } from "../../../../model/rules.ts";
+import type { Tool } from "../../../../model/tool.ts";
 import type { Template, Value } from "../../../../model/value.ts";
 import type { Connection, HttpEffect } from "../../types.ts";
 import { METHODS, sentence, traitOf } from "../grant.ts";
 import { readPathTemplate } from "../path.ts";
-import { checkFixed, wireNamesOf } from "../restricted.ts";
+import { checkFixed } from "../restricted.ts";
 
 /** `header "Name" "text ${NAME}"`, with each name declared by an `env`. */
 function readHeaders({ values }: Wrap, fetch: Node): [string, Template][] {
@@ -87,7 +88,7 @@ function readAddress(
 }
 
 /** `fetch "name" { … }`: a request that the document does not have. */
-export function readFetch(wrap: Wrap, connection: Connection, node: Node): ToolOf<HttpEffect> {
+export function readFetch(wrap: Wrap, connection: Connection, node: Node): Tool<"http"> {
   const slug = (node.text() ?? "")
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, "-")
@@ -129,6 +130,9 @@ export function readFetch(wrap: Wrap, connection: Connection, node: Node): ToolO
     rules: node.children("when").flatMap((when) => readWhen(when, names)),
     trait: traitOf("fetch", method),
     effect,
-    wireNames: wireNamesOf(effect.parameters, wrap.restrictions.sets),
+    wireNames: wireNamesOf(
+      effect.parameters,
+      wrap.restrictions.sets.flatMap(({ names }) => names),
+    ),
   };
 }

@@ -1,4 +1,4 @@
-import type { Problem } from "../../../../base/problem.ts";
+import { type Problem, warning } from "../../../../base/problem.ts";
 import type { Compiled, LockDraft, Wrap } from "../../../../compile/wrap.ts";
 import type { Tool } from "../../../../model/tool.ts";
 import { withActions } from "../../../action/grammar/index.ts";
@@ -66,14 +66,9 @@ async function compileSpec(wrap: Wrap): Promise<Compiled> {
     const never = nevers.find((one) => deniesFetch(one, fetch.words[1] ?? "", fetch.effect));
     if (never === undefined) return [addDenialRules(nevers, fetch)];
     const hint = "remove the fetch or the denial; if it is another operation, give it a wrap of its own";
-    node.file.problems.push({
-      severity: "warning",
-      code: "grant.denied",
-      at: fetch.at,
-      message: "this fetch is not served, as a denial holds against it",
-      hint,
-      related: { at: never.node.at },
-    });
+    node.file.problems.push(
+      warning("grant.denied", fetch.at, "this fetch is not served, as a denial holds against it", hint, never.node.at),
+    );
     denials.push(denialOf(never, fetch.name, fetch.words));
     return [];
   });

@@ -1,6 +1,7 @@
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { own } from "../../../../base/json.ts";
 import { DOCUMENT_BYTES } from "../../../../base/limits.ts";
+import { errorAt } from "../../../../base/problem.ts";
 import { quoted } from "../../../../base/text.ts";
 import type { Node } from "../../../../compile/node.ts";
 import type { Wrap } from "../../../../compile/wrap.ts";
@@ -43,14 +44,9 @@ export async function openSource({ loader, locks, node: wrap }: Wrap, node: Node
     const at = node.file.trusted
       ? { file: isAbsolute(spelt) ? spelt : join(dirname(guardfile), spelt), line, column }
       : node.at;
-    node.file.problems.push({
-      severity: "error",
-      code,
-      at,
-      message: `${quoted(spelt)} ${says}`,
-      hint: isLock ? "run `remit lock` to write it again" : hint,
-      related: { at: node.at },
-    });
+    node.file.problems.push(
+      errorAt(code, at, `${quoted(spelt)} ${says}`, isLock ? "run `remit lock` to write it again" : hint, node.at),
+    );
     return undefined;
   }
 

@@ -1,6 +1,14 @@
 import { entries, isList, isObject, type Json, type JsonObject, parseJson } from "../../../../../base/json.ts";
 import { type Schema, scalarText } from "../../../../../base/schema/schema.ts";
-import { brief, flagOf, listOf, mapInner, textOf, UNSUPPORTED, unsupported } from "../schema/keywords.ts";
+import {
+  flagOf,
+  listOf,
+  mapInner,
+  shortText,
+  stringOf,
+  UNSUPPORTED_KEYWORDS,
+  unsupported,
+} from "../schema/keywords.ts";
 import type { ApiDocument, Target } from "./read.ts";
 
 const PREFIX = "#/components/schemas/";
@@ -22,7 +30,7 @@ const KEPT = new Set([
   ...["type", "enum", "const", "format", "pattern", "default", "required", "uniqueItems", "dependentRequired"],
   ...NUMBERS,
   ...["items", "prefixItems", "contains", "properties", "patternProperties", "additionalProperties", "propertyNames"],
-  ...["allOf", "oneOf", "anyOf", "not", UNSUPPORTED],
+  ...["allOf", "oneOf", "anyOf", "not", UNSUPPORTED_KEYWORDS],
 ]);
 const REFUSED = ["if", "dependencies", "dependentSchemas", "unevaluatedItems", "$dynamicRef", "$recursiveRef"];
 
@@ -72,7 +80,7 @@ export class Components {
       ...(typeof $ref === "string" && this.#refer($ref, file)),
       nullable: nullable === true || given["x-nullable"] === true || undefined,
       readOnly: readOnly === true || undefined,
-      description: brief(description, 240),
+      description: shortText(description, 240),
     };
   }
 
@@ -122,7 +130,7 @@ function modernised(given: JsonObject): JsonObject {
   }
   const isBytes =
     given.contentEncoding === undefined &&
-    /^(image|audio|video)\/|\/(octet-stream|pdf|zip)$/.test(textOf(given.contentMediaType) ?? "");
+    /^(image|audio|video)\/|\/(octet-stream|pdf|zip)$/.test(stringOf(given.contentMediaType) ?? "");
   if (given.type === "file" || isBytes) Object.assign(made, { type: "string", format: "binary" });
   if (isList(given.items)) Object.assign(made, { prefixItems: given.items, items: given.additionalItems });
   if (given.unevaluatedProperties !== undefined) made.additionalProperties ??= given.unevaluatedProperties;

@@ -1,6 +1,6 @@
 import { entries, isObject, type Json, type JsonObject, own } from "../../../../../base/json.ts";
 import { quoted } from "../../../../../base/text.ts";
-import { brief, flagOf, listOf, objectOf, textOf, textsOf, UNSUPPORTED } from "../schema/keywords.ts";
+import { flagOf, listOf, objectOf, shortText, stringOf, stringsOf, UNSUPPORTED_KEYWORDS } from "../schema/keywords.ts";
 import type { Components } from "./components.ts";
 import type { Outlined } from "./outline.ts";
 import type { ApiDocument, Located } from "./read.ts";
@@ -30,7 +30,7 @@ export type Operation = {
   readonly requestBody?: { readonly required?: true; readonly content: Readonly<Record<string, Media>> };
   /** No reply is JSON. */
   readonly "x-remit-raw"?: true;
-  readonly [UNSUPPORTED]?: string;
+  readonly [UNSUPPORTED_KEYWORDS]?: string;
 };
 
 const PLACES = ["path", "query", "header", "cookie"] as const;
@@ -52,7 +52,7 @@ async function parametersOf(document: ApiDocument, { operation, shared, file }: 
   for (const value of [...listOf(shared), ...listOf(operation.parameters)]) {
     const parameter = await document.follow({ value, file });
     if (typeof parameter === "string") return parameter;
-    const [name, place] = [textOf(own(parameter.value, "name")), textOf(own(parameter.value, "in"))];
+    const [name, place] = [stringOf(own(parameter.value, "name")), stringOf(own(parameter.value, "in"))];
     if (!name || place === undefined) return "a parameter has no name, or does not say where it goes";
     if (![...PLACES, ...(document.swagger ? ["body", "formData"] : [])].includes(place))
       return `the parameter ${quoted(name)} goes in ${quoted(place)}, which is not supported`;
@@ -69,8 +69,8 @@ function declare(components: Components, given: JsonObject, file: string): Decla
     name: String(given.name).toWellFormed(),
     in: place,
     required: flagOf(given.required) || undefined,
-    description: brief(given.description, 240),
-    style: type !== undefined && JSON_TYPE.test(type) ? "json" : textOf(given.style),
+    description: shortText(given.description, 240),
+    style: type !== undefined && JSON_TYPE.test(type) ? "json" : stringOf(given.style),
     explode: flagOf(given.explode),
     schema: components.copy(given.schema ?? own(media, "schema"), file),
   };
@@ -84,8 +84,8 @@ function bodyOf(components: Components, { value, file }: Located): Operation["re
   const encodings = entries(own(media, "encoding")).map(([name, one]): [string, Encoding] => [
     name,
     {
-      contentType: textOf(own(one, "contentType")),
-      style: textOf(own(one, "style")),
+      contentType: stringOf(own(one, "contentType")),
+      style: stringOf(own(one, "style")),
       explode: flagOf(own(one, "explode")),
     },
   ]);
@@ -95,7 +95,7 @@ function bodyOf(components: Components, { value, file }: Located): Operation["re
 }
 
 async function isRaw(document: ApiDocument, { operation, file }: Outlined): Promise<boolean> {
-  const types = document.swagger ? textsOf(operation.produces ?? document.root.produces) : [];
+  const types = document.swagger ? stringsOf(operation.produces ?? document.root.produces) : [];
   for (const status of document.swagger ? [] : ["200", "206"]) {
     const reply = await document.follow({ value: own(operation.responses, status) ?? null, file });
     if (typeof reply !== "string") types.push(...Object.keys(objectOf(own(reply.value, "content"))));
@@ -105,13 +105,16 @@ async function isRaw(document: ApiDocument, { operation, file }: Outlined): Prom
 
 export async function extract(document: ApiDocument, components: Components, outlined: Outlined): Promise<Operation> {
   const { operation, file, id } = outlined;
-  const about = { operationId: id, summary: brief(operation.summary, 240) ?? brief(operation.description, 240) };
-  const given = textOf(operation[UNSUPPORTED]) ?? (await parametersOf(document, outlined));
-  if (typeof given === "string") return { ...about, [UNSUPPORTED]: given };
+  const about = {
+    operationId: id,
+    summary: shortText(operation.summary, 240) ?? shortText(operation.description, 240),
+  };
+  const given = stringOf(operation[UNSUPPORTED_KEYWORDS]) ?? (await parametersOf(document, outlined));
+  if (typeof given === "string") return { ...about, [UNSUPPORTED_KEYWORDS]: given };
   const body = document.swagger
-    ? upgradeBody(given, textsOf(operation.consumes ?? document.root.consumes))
+    ? upgradeBody(given, stringsOf(operation.consumes ?? document.root.consumes))
     : await document.follow({ value: operation.requestBody ?? null, file });
-  if (typeof body === "string") return { ...about, [UNSUPPORTED]: body };
+  if (typeof body === "string") return { ...about, [UNSUPPORTED_KEYWORDS]: body };
   const parameters = given.flatMap(({ value, file: from }) =>
     isObject(value) ? declare(components, document.swagger ? upgradeParameter(value) : value, from) : [],
   );

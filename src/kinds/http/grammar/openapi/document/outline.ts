@@ -18,7 +18,7 @@ export type Outlined = OperationRoute & {
 /** `faults` has the paths whose operations cannot be known. */
 export type DocumentOutline = { readonly operations: readonly Outlined[]; readonly faults: readonly string[] };
 
-export const addressOf = ({ method, path }: OperationRoute): string => `${method} ${path}`;
+export const serverAddress = ({ method, path }: OperationRoute): string => `${method} ${path}`;
 
 export async function outline(document: ApiDocument): Promise<DocumentOutline> {
   const operations: Outlined[] = [];

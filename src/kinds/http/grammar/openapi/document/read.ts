@@ -1,9 +1,10 @@
 import { dirname, join, relative, resolve } from "node:path";
+import type { Code } from "../../../../../base/codes.ts";
 import { isObject, type Json, type JsonObject, own } from "../../../../../base/json.ts";
 import { DOCUMENT_BYTES, showSize } from "../../../../../base/limits.ts";
+import { isWithin } from "../../../../../base/paths.ts";
 import { quoted } from "../../../../../base/text.ts";
 import { decode } from "../../../../../base/url.ts";
-import { isWithin } from "../../../../../decide/ceiling.ts";
 import { readYaml, type YamlFault } from "../../../../../system/yaml.ts";
 
 const BOUNDS = { bytes: DOCUMENT_BYTES, nodes: 8_000_000, aliases: 100_000, depth: 128, nativeJson: true };
@@ -12,7 +13,7 @@ const MAX_HOPS = 32;
 
 export type DocumentFault = {
   readonly ok: false;
-  readonly code: string;
+  readonly code: Code;
   readonly says: string;
   readonly hint: string;
   readonly line: number;
@@ -27,7 +28,7 @@ export type Target = { readonly file: string; readonly tokens: readonly string[]
 /** How a document reads the files beside it. Paths are absolute. */
 export type Files = { read(path: string): Promise<Uint8Array | string>; real(path: string): string };
 
-const faultOf = (code: string, says: string, hint: string, { line = 1, column = 1 } = {}): DocumentFault => ({
+const faultOf = (code: Code, says: string, hint: string, { line = 1, column = 1 } = {}): DocumentFault => ({
   ok: false,
   code,
   says,

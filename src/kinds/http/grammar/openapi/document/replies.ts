@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { canonicalJson, isList, isObject, type Json } from "../../../../../base/json.ts";
-import { addressOf, type Outlined } from "./outline.ts";
+import { type Outlined, serverAddress } from "./outline.ts";
 import type { ApiDocument, Located } from "./read.ts";
 
 const PROSE = ["description", "summary", "title", "example", "examples"];
@@ -27,7 +27,7 @@ export async function replyDigests(
   const queue = new Map<string, () => Promise<Located | string>>();
   for (const one of operations) {
     if (one.operation.responses !== undefined)
-      queue.set(addressOf(one), async () => ({ value: one.operation.responses ?? null, file: one.file }));
+      queue.set(serverAddress(one), async () => ({ value: one.operation.responses ?? null, file: one.file }));
   }
   const digests: Record<string, string> = {};
   for (const [name, load] of queue) {

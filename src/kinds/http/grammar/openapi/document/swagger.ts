@@ -1,5 +1,5 @@
 import { type JsonObject, own } from "../../../../../base/json.ts";
-import { flagOf, objectOf, textOf } from "../schema/keywords.ts";
+import { flagOf, objectOf, stringOf } from "../schema/keywords.ts";
 import type { Located } from "./read.ts";
 
 // Swagger 2.0's parameters and bodies, in OpenAPI 3's shape.
@@ -9,7 +9,7 @@ const FORMS = ["application/x-www-form-urlencoded", "multipart/form-data"];
 
 function spelling({ type, collectionFormat }: JsonObject): JsonObject | undefined {
   if (type !== "array") return undefined;
-  return { style: own(STYLES, textOf(collectionFormat) ?? ""), explode: collectionFormat === "multi" };
+  return { style: own(STYLES, stringOf(collectionFormat) ?? ""), explode: collectionFormat === "multi" };
 }
 
 /** A parameter is its own schema there. */

@@ -1,8 +1,9 @@
 import { quoted } from "../../../../../base/text.ts";
-import { checkInputRule, type PatternRule } from "../../../../../decide/rules.ts";
+import { checkInputRule } from "../../../../../decide/input-rules.ts";
+import type { PatternRule } from "../../../../../model/rules.ts";
 import type { Tool } from "../../../../../model/tool.ts";
 import type { HttpEffect, Parameter } from "../../../types.ts";
-import { segmentsOf } from "../convention.ts";
+import { pathSegments } from "../convention.ts";
 import { blank, type Never } from "./denials.ts";
 import { wordsFor } from "./resolver.ts";
 
@@ -20,28 +21,60 @@ const patternOf = (segments: readonly string[]): string =>
     .map((fixed) => fixed.replace(/[^\w/\u0080-\uffff]/g, "\\$&"))
     .join("[^/]+");
 
-/** The value by which this effect could come to the denied path, if there is one. */
-function deniedValue({ path, parameters }: HttpEffect, theirs: readonly string[]): DeniedValue | undefined {
-  const [own, mine] = [segmentsOf(path), blank(path)];
-  const way = (at: number, pattern: string): DeniedValue | undefined => {
-    const parameter = parameters.find((one) => one.in === "path" && own[at]?.replace("+", "") === `{${one.name}}`);
-    return parameter && { parameter, pattern: `(?is)^${pattern}/?$` };
-  };
-  const spare = theirs.length - mine.length;
-  const spans = own.flatMap((segment, at) => (segment.includes("{+") ? [at] : []));
-  const [first = mine.length, last = mine.length] = [spans[0], spans.at(-1)];
-  if (spare < 0 || (spare > 0 && spans.length === 0)) return undefined;
-  // Between two values that span, nothing is known to line up.
-  const fits = mine.every((one, at) =>
-    at < first ? couldBe(one, theirs[at]) : at <= last || couldBe(one, theirs[at + spare]),
+/** Paths as segments, with `{}` for each value. `spanning` are the places of our `{+name}` values. */
+type Paths = {
+  readonly ours: readonly string[];
+  readonly denied: readonly string[];
+  readonly spanning: readonly number[];
+};
+
+/** The value at `at` must not spell any of these runs of the denied path's segments. */
+type Overlap = { readonly at: number; readonly runs: readonly (readonly string[])[] };
+
+/**
+ * Whether our fixed segments agree with the denied path. Those before the first value that spans are lined up from the
+ * left, and those after the last from the right. Between two such values nothing is known, so all may agree.
+ */
+function linesUp({ ours, denied, spanning }: Paths): boolean {
+  const extra = denied.length - ours.length;
+  if (extra < 0 || (extra > 0 && spanning.length === 0)) return false;
+  const [first = ours.length, last = ours.length] = [spanning[0], spanning.at(-1)];
+  return ours.every((segment, at) =>
+    at < first ? couldBe(segment, denied[at]) : at <= last || couldBe(segment, denied[at + extra]),
   );
-  if (!fits) return undefined;
-  if (spare === 0) {
-    const at = mine.findLastIndex((one, index) => one === "{}" && theirs[index] !== "{}");
-    return way(at, patternOf(theirs.slice(at, at + 1)));
-  }
-  const starts = first === last ? [last] : Array.from({ length: spare + 1 }, (_, more) => last + more);
-  return way(last, `(?:${starts.map((start) => patternOf(theirs.slice(start, last + spare + 1))).join("|")})`);
+}
+
+/** `/users/{name}` against `/users/search`: the last value that stands where the denied path has a fixed word. */
+function overlapOfEqualLength({ ours, denied }: Paths): Overlap {
+  const at = ours.findLastIndex((segment, index) => segment === "{}" && denied[index] !== "{}");
+  return { at, runs: [denied.slice(at, at + 1)] };
+}
+
+/**
+ * `/users/{+name}` against `/users/{}/keys`: the last value that spans takes the extra segments, so it must not be
+ * `{}/keys`. An earlier one may take some of them instead, and then each shorter ending is denied too: `keys`.
+ */
+function overlapBySpanning({ ours, denied, spanning }: Paths): Overlap {
+  const at = spanning.at(-1) ?? 0;
+  const whole = denied.slice(at, at + 1 + denied.length - ours.length);
+  return { at, runs: spanning.length === 1 ? [whole] : whole.map((_, from) => whole.slice(from)) };
+}
+
+/** The value by which this effect could come to the denied path, if there is one. */
+function deniedValue({ path, parameters }: HttpEffect, denied: readonly string[]): DeniedValue | undefined {
+  const segments = pathSegments(path);
+  const paths = {
+    ours: blank(path),
+    denied,
+    spanning: segments.flatMap((segment, at) => (segment.includes("{+") ? [at] : [])),
+  };
+  if (!linesUp(paths)) return undefined;
+  const { at, runs } = denied.length === paths.ours.length ? overlapOfEqualLength(paths) : overlapBySpanning(paths);
+  const parameter = parameters.find((one) => one.in === "path" && segments[at]?.replace("+", "") === `{${one.name}}`);
+  const pattern = runs.map(patternOf).join("|");
+  return (
+    parameter && { parameter, pattern: `(?is)^${denied.length === paths.ours.length ? pattern : `(?:${pattern})`}/?$` }
+  );
 }
 
 /** Adds the rules that keep a tool's path values from spelling out a denied operation. */

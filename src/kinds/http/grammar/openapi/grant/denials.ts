@@ -1,5 +1,5 @@
 import type { Denial } from "../../../../../model/guard.ts";
-import { PLAIN_VERBS, segmentsOf, shapeOf, singular } from "../convention.ts";
+import { PLAIN_VERBS, pathSegments, shapeOf, singular } from "../convention.ts";
 import type { OperationRoute } from "../document/outline.ts";
 import { EDITS, type GrantLine } from "./resolver.ts";
 
@@ -8,7 +8,7 @@ export type Never = GrantLine & { readonly routes: readonly OperationRoute[]; re
 
 /** The segments of a path, with `{}` for each value. */
 export const blank = (path: string): string[] =>
-  segmentsOf(
+  pathSegments(
     path
       .replace(/[?#].*/, "")
       .replace(/\{[^{}]*\}/g, "{}")

@@ -2,7 +2,7 @@ import { entries, isObject, type Json, own } from "../../../../../base/json.ts";
 import { branchesOf, propertiesOf, requiredOf, type Schema, typesOf } from "../../../../../base/schema/schema.ts";
 import { quoted } from "../../../../../base/text.ts";
 import { isSettableHeader } from "../../../../../compile/auth.ts";
-import type { Scope } from "../../../../file/types.ts";
+import type { Scope } from "../../../../../model/rules.ts";
 import { uploadSchema } from "../../../policy/upload.ts";
 import type { BodyTemplate, Connection, Parameter, Spelling, Style } from "../../../types.ts";
 import type { PathTemplate } from "../../path.ts";

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { Code } from "../../../../../base/codes.ts";
 import { listed } from "../../../../../base/text.ts";
 import type { Node } from "../../../../../compile/node.ts";
 import { PLAIN_VERBS } from "../convention.ts";
@@ -28,7 +29,7 @@ function readOp(node: Node): GrantLine["op"] {
 export function readGrantLine(node: Node): GrantLine[] {
   const isOverride = node.name === "override";
   const words = isOverride ? node.texts(3, 3) : node.texts(2, 2);
-  const refuse = (code: string, message: string, hint: string): GrantLine[] => node.reject(code, message, hint) ?? [];
+  const refuse = (code: Code, message: string, hint: string): GrantLine[] => node.reject(code, message, hint) ?? [];
   const [verb, resource] = words?.slice(-2) ?? [];
   if (verb === undefined || resource === undefined) return node.markRead() ?? [];
   if (isOverride && (words?.[0] !== "can" || resource === "*"))

@@ -6,7 +6,7 @@ import { readData } from "../../../../../compile/data.ts";
 import type { Node } from "../../../../../compile/node.ts";
 import type { Sets } from "../../../../../compile/sets.ts";
 import { spellsOneOf } from "../../../../../decide/restricted-names.ts";
-import type { SetRule } from "../../../../../decide/sets.ts";
+import type { SetRule } from "../../../../../model/rules.ts";
 import type { Strict } from "../schema/strict.ts";
 import type { Input } from "./inputs.ts";
 

@@ -1,10 +1,19 @@
 import { entries, type Json } from "../../../../../base/json.ts";
 import { editDistance, listed, nearest, quoted } from "../../../../../base/text.ts";
 import type { Node } from "../../../../../compile/node.ts";
-import { alsoMeant, expand, PLAIN_VERBS, type Resolution, reads, resolve, singular, wordsOf } from "../convention.ts";
-import { addressOf, type DocumentOutline, type OperationRoute, type Outlined } from "../document/outline.ts";
+import {
+  alsoMeant,
+  expand,
+  PLAIN_VERBS,
+  type Resolution,
+  reads,
+  resolve,
+  singular,
+  splitWords,
+} from "../convention.ts";
+import { type DocumentOutline, type OperationRoute, type Outlined, serverAddress } from "../document/outline.ts";
 import { lockParts } from "../lock.ts";
-import { textsOf } from "../schema/keywords.ts";
+import { stringsOf } from "../schema/keywords.ts";
 import type { DocumentSource } from "../source.ts";
 
 /** A `can`, an `override can`, a `never` or a `cannot`, as it is written. */
@@ -23,10 +32,10 @@ export const EDITS = ["close", "reopen", "archive", "unarchive"];
 const MEANS = new Map(Object.entries({ update: "edit", patch: "edit", read: "get", show: "get", destroy: "delete" }));
 
 const sameRoute = (a: OperationRoute, b: OperationRoute): boolean =>
-  addressOf(a).replaceAll("{+", "{") === addressOf(b).replaceAll("{+", "{");
-const opWords = (op: string | OperationRoute): string => (typeof op === "string" ? op : addressOf(op));
+  serverAddress(a).replaceAll("{+", "{") === serverAddress(b).replaceAll("{+", "{");
+const opWords = (op: string | OperationRoute): string => (typeof op === "string" ? op : serverAddress(op));
 const spell = (one: Outlined): string =>
-  one.id === undefined ? quoted(addressOf(one)) : `${quoted(one.id)} (${quoted(addressOf(one))})`;
+  one.id === undefined ? quoted(serverAddress(one)) : `${quoted(one.id)} (${quoted(serverAddress(one))})`;
 
 /** Finds operations in a document, and notes each answer for the lock; or, given a lock, looks the answers up. */
 export class Resolver {
@@ -47,7 +56,7 @@ export class Resolver {
     const answer = this.#answer("can", grant, () => {
       const { operations } = this.#find(grant);
       const [only, ...others] = operations;
-      if (only !== undefined && others.length === 0) return addressOf(only);
+      if (only !== undefined && others.length === 0) return serverAddress(only);
       if (only === undefined)
         return node.error("grant.unresolved", `${wordsFor(grant)} resolves to no operation`, this.#nearest(grant));
       const hint = `choose with \`op\`: ${listed(operations.slice(0, 8).map(spell), "or")}`;
@@ -62,7 +71,7 @@ export class Resolver {
   expanded(grant: GrantLine): Map<string, Outlined> {
     const answer = this.#answer("can", grant, () => {
       const found = [...expand(this.#outline.operations, grant.verb)];
-      if (found.length > 0) return Object.fromEntries(found.map(([resource, one]) => [resource, addressOf(one)]));
+      if (found.length > 0) return Object.fromEntries(found.map(([resource, one]) => [resource, serverAddress(one)]));
       return grant.node.error(
         "grant.unresolved",
         `${wordsFor(grant)} resolves to no operation`,
@@ -83,8 +92,8 @@ export class Resolver {
   deniedNames(denial: GrantLine): string[] {
     const names = (): Json => [...expand(this.#outline.operations, denial.verb).keys()];
     return this.#locked === undefined
-      ? textsOf(this.#answer("never", denial, names))
-      : textsOf(this.#locked.get(keyOf("never", denial)));
+      ? stringsOf(this.#answer("never", denial, names))
+      : stringsOf(this.#locked.get(keyOf("never", denial)));
   }
 
   /** The operations that a named denial holds against: all that its words may mean. A `fetch` has paths of its own. */
@@ -102,12 +111,12 @@ export class Resolver {
       const isShared = by === "path" && EDITS.includes(denial.verb);
       // An older lock has lost the operation that was meant, and the nearest id left in it is some other grant's.
       const isGuess = by === "id" && this.#kind === "older-lock";
-      if (typeof op === "object") return [addressOf(op)];
+      if (typeof op === "object") return [serverAddress(op)];
       const isByWords = op === undefined && !EDITS.includes(verb);
       const more = isByWords ? alsoMeant(this.#outline.operations, verb, resource) : [];
-      return [...new Set([...(isShared || isGuess ? [] : operations), ...more].map(addressOf))];
+      return [...new Set([...(isShared || isGuess ? [] : operations), ...more].map(serverAddress))];
     });
-    return textsOf(answer).map((address) => ({
+    return stringsOf(answer).map((address) => ({
       method: address.split(" ", 1)[0] ?? "",
       path: address.replace(/^\S+ /, ""),
     }));
@@ -121,7 +130,7 @@ export class Resolver {
   }
 
   #at(node: Node, address: Json): Outlined | undefined {
-    return this.#outline.operations.find((one) => addressOf(one) === address) ?? stale(node);
+    return this.#outline.operations.find((one) => serverAddress(one) === address) ?? stale(node);
   }
 
   #find({ verb, resource, op }: GrantLine): Pick<Resolution, "operations" | "by"> {
@@ -135,7 +144,7 @@ export class Resolver {
 
   #nearest({ verb, resource, op }: GrantLine): string {
     const text = (op === undefined ? `${verb}-${resource}` : opWords(op)).slice(0, 100);
-    const wordsIn = (one: string): string[] => wordsOf(one.replace(/[^\w-]+/g, "-")).map(singular);
+    const wordsIn = (one: string): string[] => splitWords(one.replace(/[^\w-]+/g, "-")).map(singular);
     const wanted = wordsIn(text);
     const methods =
       typeof op === "object"

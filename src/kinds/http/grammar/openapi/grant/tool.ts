@@ -6,15 +6,17 @@ import { readData } from "../../../../../compile/data.ts";
 import type { Node } from "../../../../../compile/node.ts";
 import { applyRestrictions, readGlobs, readRestrictions } from "../../../../../compile/restrict.ts";
 import { readGrant, type Wrap } from "../../../../../compile/wrap.ts";
+import { wireNamesOf } from "../../../../../decide/restricted-names.ts";
+import type { PathRule, Scope } from "../../../../../model/rules.ts";
 import type { Tool } from "../../../../../model/tool.ts";
-import type { Scope } from "../../../../file/types.ts";
+import { uploadsOf } from "../../../policy/upload.ts";
 import type { BodyTemplate, Connection, HttpEffect, Parameter } from "../../../types.ts";
 import { readAllowMetacharacters, readShaping, sentence, traitOf } from "../../grant.ts";
 import { type PathFault, type PathTemplate, parsePathTemplate } from "../../path.ts";
-import { checkFixed, wireNamesOf } from "../../restricted.ts";
+import { checkFixed } from "../../restricted.ts";
 import type { Operation } from "../document/operation.ts";
-import { addressOf } from "../document/outline.ts";
-import { schemaPatternFault, textOf, UNSUPPORTED } from "../schema/keywords.ts";
+import { serverAddress } from "../document/outline.ts";
+import { schemaPatternFault, stringOf, UNSUPPORTED_KEYWORDS } from "../schema/keywords.ts";
 import { shownOf } from "../schema/shown.ts";
 import { Strict } from "../schema/strict.ts";
 import { type Input, nameInputs, offeredBody, offeredParameters } from "./inputs.ts";
@@ -46,7 +48,7 @@ function readFixedBody(grant: Node): JsonObject | undefined {
 
 /** A named grant that cannot be served is an error. What a wildcard stood for is left out, and said so. */
 function cannotServe({ node, wild, operation }: Granted, why: string, hint: string): Tool[] {
-  const which = quoted(operation.id ?? addressOf(operation));
+  const which = quoted(operation.id ?? serverAddress(operation));
   if (wild)
     node.warn("operation.unsupported", `${which} is left out: ${why}`, "to serve it, give it a grant of its own");
   else node.error("operation.unsupported", `${which} cannot be served: ${why}`, hint);
@@ -55,7 +57,9 @@ function cannotServe({ node, wild, operation }: Granted, why: string, hint: stri
 }
 
 function faultIn({ input, schema }: Input, strict: Strict): string | undefined {
-  const faults = strict.inside(schema).all.map((inner) => textOf(inner[UNSUPPORTED]) ?? schemaPatternFault(inner));
+  const faults = strict
+    .inside(schema)
+    .all.map((inner) => stringOf(inner[UNSUPPORTED_KEYWORDS]) ?? schemaPatternFault(inner));
   const fault = faults.find((one) => one !== undefined);
   return fault && `in ${quoted(input)}, ${fault}`;
 }
@@ -130,7 +134,8 @@ export function toolOf({ wrap, connection, schemas }: Api, granted: Granted, ope
 
   const template = templateOf(granted);
   if ("why" in template) return cannotServe(granted, template.why, "mend the document");
-  if (operation[UNSUPPORTED] !== undefined) return cannotServe(granted, operation[UNSUPPORTED], "mend the document");
+  if (operation[UNSUPPORTED_KEYWORDS] !== undefined)
+    return cannotServe(granted, operation[UNSUPPORTED_KEYWORDS], "mend the document");
   const strict = new Strict(schemas);
   const body = offeredBody(operation, strict, files);
   const inBody = fixedBody === undefined ? (body?.offered ?? []) : [];
@@ -153,16 +158,21 @@ export function toolOf({ wrap, connection, schemas }: Api, granted: Granted, ope
     fixedQuery: template.fixedQuery,
     parameters: parametersOf(sent),
     body: bodyOf(sent, body && { ...body.template, files: uploads ? files : undefined }, fixedBody),
-    restricted: restricted.length === 0 ? undefined : restricted,
+
     raw: grant.child("raw-response") !== undefined || operation["x-remit-raw"] === true,
   };
   checkFixed(grant, effect, { sets, matches: [...wrap.restrictions.matches, ...own.matches] });
-  const shaping = readShaping(wrap, grant, base.shaping, effect.raw);
+  const shaping = readShaping(wrap, grant, base.shaping, effect);
+  const scope = effect.body?.files;
+  const at = grant.nodes.find(({ name }) => name === "upload")?.at ?? grant.at;
+  const paths = uploadsOf(effect).flatMap((input): PathRule[] =>
+    scope ? [{ ...scope, kind: "path", input: [...input, "path"], at }] : [],
+  );
   const tool = {
     ...base,
     ...describeInputs(inputs, strict),
-    wireNames: wireNamesOf(inputs, sets),
-    rules,
+    wireNames: wireNamesOf(inputs, names),
+    rules: [...rules, ...paths],
     trait: traitOf(verb, method),
     effect,
     shaping,

@@ -1,13 +1,13 @@
 import { entries, isList, isObject, type Json, type JsonObject } from "../../../../../base/json.ts";
-import { re2 } from "../../../../../base/libraries.ts";
+import { re2 } from "../../../../../base/lazy.ts";
 import { patternFault } from "../../../../../base/pattern.ts";
 import type { Schema } from "../../../../../base/schema/schema.ts";
 import { quoted } from "../../../../../base/text.ts";
 
 /** Stands where something cannot be enforced, and says why. It is an error only if a tool's inputs come to hold it. */
-export const UNSUPPORTED = "x-remit-unsupported";
+export const UNSUPPORTED_KEYWORDS = "x-remit-unsupported";
 
-export const unsupported = (why: string): Schema => ({ [UNSUPPORTED]: why });
+export const unsupported = (why: string): Schema => ({ [UNSUPPORTED_KEYWORDS]: why });
 
 const HOLDS_ONE = ["items", "additionalProperties", "not", "contains", "propertyNames"];
 const HOLDS_LIST = ["allOf", "oneOf", "anyOf", "prefixItems"];
@@ -26,9 +26,10 @@ export function mapInner(schema: Schema, change: (inner: Json) => Json): Record<
 }
 
 export const listOf = (value: Json | undefined): readonly Json[] => (isList(value) ? value : []);
-export const textsOf = (value: Json | undefined): string[] => listOf(value).filter((one) => typeof one === "string");
+export const stringsOf = (value: Json | undefined): string[] => listOf(value).filter((one) => typeof one === "string");
 export const objectOf = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
-export const textOf = (value: Json | undefined): string | undefined => (typeof value === "string" ? value : undefined);
+export const stringOf = (value: Json | undefined): string | undefined =>
+  typeof value === "string" ? value : undefined;
 
 /** A boolean, also where it was quoted or has YAML 1.1's spelling. */
 export function flagOf(value: Json | undefined): boolean | undefined {
@@ -37,8 +38,8 @@ export function flagOf(value: Json | undefined): boolean | undefined {
 }
 
 /** A document's prose, as one line of bounded length. */
-export function brief(value: Json | undefined, most: number): string | undefined {
-  const line = textOf(value)
+export function shortText(value: Json | undefined, most: number): string | undefined {
+  const line = stringOf(value)
     ?.slice(0, most * 8)
     .replace(/[\s\p{Cc}\p{Cf}]+/gu, " ")
     .trim();
@@ -51,7 +52,7 @@ export function brief(value: Json | undefined, most: number): string | undefined
 
 /** Patterns run in linear time or not at all, which rules out lookaround, backreferences and counts above 1,000. */
 export function schemaPatternFault({ pattern, patternProperties }: Schema): string | undefined {
-  const patterns = [...textsOf([pattern ?? null]), ...Object.keys(objectOf(patternProperties))];
+  const patterns = [...stringsOf([pattern ?? null]), ...Object.keys(objectOf(patternProperties))];
   for (const one of patterns) {
     const fault = patternFault(re2().RE2JS.translateRegExp(one));
     if (fault !== undefined)

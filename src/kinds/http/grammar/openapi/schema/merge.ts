@@ -1,6 +1,6 @@
 import { canonicalJson, isList, type Json } from "../../../../../base/json.ts";
 import type { Schema } from "../../../../../base/schema/schema.ts";
-import { listOf, textOf, textsOf } from "./keywords.ts";
+import { listOf, stringOf, stringsOf } from "./keywords.ts";
 
 // The keywords that hold no schema, for a value that must meet all of `parts`.
 
@@ -9,14 +9,14 @@ const LEAST = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minPrope
 const MOST = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties", "maxContains"];
 const EACH = ["pattern", "multipleOf", "dependentRequired"];
 
-export const valuesOf = (parts: readonly Schema[], keyword: string): Json[] =>
+export const choicesOf = (parts: readonly Schema[], keyword: string): Json[] =>
   parts.map((part) => part[keyword]).filter((value) => value !== undefined);
 
 /** The types that every part admits; `undefined` if none says. */
 export function mergedTypes(parts: readonly Schema[]): string[] | undefined {
-  const stated = valuesOf(parts, "type")
+  const stated = choicesOf(parts, "type")
     .map((type) =>
-      textsOf(isList(type) ? type : [type])
+      stringsOf(isList(type) ? type : [type])
         .map((one) => one.toLowerCase())
         .filter((one) => TYPES.includes(one)),
     )
@@ -34,7 +34,10 @@ export function mergedTypes(parts: readonly Schema[]): string[] | undefined {
 }
 
 function mergedChoices(parts: readonly Schema[]): Json[] | undefined {
-  const [first, ...others] = [...valuesOf(parts, "enum").map(listOf), ...valuesOf(parts, "const").map((one) => [one])];
+  const [first, ...others] = [
+    ...choicesOf(parts, "enum").map(listOf),
+    ...choicesOf(parts, "const").map((one) => [one]),
+  ];
   const texts = others.map((list) => new Set(list.map(canonicalJson)));
   const common = first?.filter((choice) => texts.every((set) => set.has(canonicalJson(choice))));
   return common && parts.some(({ nullable }) => nullable) && !common.includes(null) ? [...common, null] : common;
@@ -47,19 +50,19 @@ export function mergedPlain(
   const made: Record<string, Json | undefined> = {
     type: types?.length === 1 ? types[0] : types,
     enum: mergedChoices(parts),
-    description: textOf(valuesOf(parts, "description")[0]),
-    format: valuesOf(parts, "format")[0],
-    default: valuesOf(parts, "default")[0],
-    uniqueItems: valuesOf(parts, "uniqueItems").includes(true) || undefined,
+    description: stringOf(choicesOf(parts, "description")[0]),
+    format: choicesOf(parts, "format")[0],
+    default: choicesOf(parts, "default")[0],
+    uniqueItems: choicesOf(parts, "uniqueItems").includes(true) || undefined,
   };
   for (const keyword of [...LEAST, ...MOST]) {
-    const bounds = valuesOf(parts, keyword).map(Number);
+    const bounds = choicesOf(parts, keyword).map(Number);
     if (bounds.length > 0)
       made[keyword] = bounds.reduce((a, b) => (LEAST.includes(keyword) ? Math.max(a, b) : Math.min(a, b)));
   }
   const more: Schema[] = [];
   for (const keyword of EACH) {
-    const [first, ...others] = valuesOf(parts, keyword);
+    const [first, ...others] = choicesOf(parts, keyword);
     // A decimal step is not exact in binary, so that 0.07 would be no multiple of 0.01.
     if (keyword === "multipleOf" && !Number.isInteger(first)) continue;
     made[keyword] = first;

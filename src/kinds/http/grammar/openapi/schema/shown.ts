@@ -1,6 +1,6 @@
 import { canonicalJson, entries, isList, isObject, type Json, stringifyJson } from "../../../../../base/json.ts";
 import { branchesOf, requiredOf, type Schema, typesOf } from "../../../../../base/schema/schema.ts";
-import { listOf, objectOf, textOf } from "./keywords.ts";
+import { listOf, objectOf, stringOf } from "./keywords.ts";
 
 // What agents are shown: `type` (a single one), `description`, `enum` (of strings), `properties`, `required`, `items`,
 // `minimum`, `maximum`, and `anyOf` for alternatives of different types. Whatever it leaves out is still enforced.
@@ -31,7 +31,7 @@ function show(schemas: readonly Schema[], levels: number, walk: Walk): Schema {
   walk.left--;
   const all = alternatives(schemas, walk);
   const types = new Set(all.flatMap(shownTypes));
-  const said = [...schemas.map(walk.resolve), ...all].map(({ description }) => textOf(description)).find(Boolean);
+  const said = [...schemas.map(walk.resolve), ...all].map(({ description }) => stringOf(description)).find(Boolean);
   const notes = types.size > 1 && types.delete("null") ? ["May be null."] : [];
   const shapes = [...types].map((type) =>
     showAs(

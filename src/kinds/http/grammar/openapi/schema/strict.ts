@@ -2,8 +2,8 @@ import { entries, isList, isObject, type Json, own } from "../../../../../base/j
 import type { Schema } from "../../../../../base/schema/schema.ts";
 import { quoted } from "../../../../../base/text.ts";
 import { componentName } from "../document/components.ts";
-import { listOf, mapInner, objectOf, textOf, textsOf, UNSUPPORTED, unsupported } from "./keywords.ts";
-import { mergedPlain, mergedTypes, valuesOf } from "./merge.ts";
+import { listOf, mapInner, objectOf, stringOf, stringsOf, UNSUPPORTED_KEYWORDS, unsupported } from "./keywords.ts";
+import { choicesOf, mergedPlain, mergedTypes } from "./merge.ts";
 
 const DEFS = "#/$defs/";
 /** A larger schema is referred to and not repeated, so that sharing cannot multiply the size. */
@@ -42,7 +42,7 @@ export class Strict {
   }
 
   /** What a schema made here refers to; any other, itself. */
-  resolve = (schema: Schema): Schema => this.#defs.get(textOf(schema.$ref)?.slice(DEFS.length) ?? "") ?? schema;
+  resolve = (schema: Schema): Schema => this.#defs.get(stringOf(schema.$ref)?.slice(DEFS.length) ?? "") ?? schema;
 
   /** Every schema inside `root`, once each, and those that it needs as its `$defs`. */
   inside(root: Schema): { readonly all: Schema[]; readonly $defs: Schema | undefined } {
@@ -80,7 +80,7 @@ export class Strict {
     const says = (part: Schema): boolean =>
       entries(part).some(([keyword]) => keyword !== "$ref" && keyword !== "allOf");
     const parts = [...this.#parts(sources)].filter(says);
-    const fault = textOf(valuesOf(parts, UNSUPPORTED)[0]);
+    const fault = stringOf(choicesOf(parts, UNSUPPORTED_KEYWORDS)[0]);
     if (fault !== undefined) return unsupported(fault);
     if (this.#done.size > MAX_SCHEMAS || this.#levels > MAX_LEVELS)
       return unsupported("its schema is too large or too deep");
@@ -114,13 +114,13 @@ export class Strict {
   /** What stands beside a union goes into each of its branches, so that each can be closed. */
   #union(parts: readonly Schema[], { chosen, test }: Mode): Schema | undefined {
     for (const keyword of ["oneOf", "anyOf"]) {
-      const list = valuesOf(parts, keyword).find((one) => !chosen.includes(one));
+      const list = choicesOf(parts, keyword).find((one) => !chosen.includes(one));
       if (!isList(list)) continue;
       const mode = { chosen: [...chosen, list], test };
       const branches = list
         .map((branch) => this.#convert([...parts, branch], mode))
         .filter((one) => !isImpossible(one));
-      const description = valuesOf(parts, "description")[0];
+      const description = choicesOf(parts, "description")[0];
       if (branches.length === 0) return IMPOSSIBLE;
       if (branches.length === 1) return this.resolve(branches[0] ?? {});
       // Null would meet every branch, and so never exactly one.
@@ -137,14 +137,14 @@ export class Strict {
     const plain = mergedPlain(parts, types);
     if (types?.length === 0 || (isList(plain.enum) && plain.enum.length === 0)) return IMPOSSIBLE;
     const tests = ["not", "contains", "propertyNames"].flatMap((keyword) =>
-      valuesOf(parts, keyword).map((one): Schema => ({ [keyword]: inner([one], true) })),
+      choicesOf(parts, keyword).map((one): Schema => ({ [keyword]: inner([one], true) })),
     );
-    const tuples = valuesOf(parts, "prefixItems").map(listOf);
+    const tuples = choicesOf(parts, "prefixItems").map(listOf);
     const [tuple] = tuples.toSorted((a, b) => b.length - a.length);
     return {
       ...plain,
       ...(types === undefined || types.includes("object") ? this.#members(parts, test, inner) : {}),
-      items: inner(valuesOf(parts, "items")),
+      items: inner(choicesOf(parts, "items")),
       prefixItems: tuple?.map((_, at) => inner(tuples.map((list) => list[at] ?? {})) ?? {}),
       allOf: tests.length === 0 ? plain.allOf : [...listOf(plain.allOf), ...tests],
     };
@@ -152,15 +152,17 @@ export class Strict {
 
   #members(parts: readonly Schema[], test: boolean, inner: (sources: readonly Json[]) => Schema | undefined): Schema {
     const named = (keyword: string): [string, Json[]][] => {
-      const maps = valuesOf(parts, keyword);
+      const maps = choicesOf(parts, keyword);
       const names = new Set(maps.flatMap((map) => Object.keys(objectOf(map))));
       return [...names].map((name) => [name, maps.map((map) => own(map, name) ?? true)]);
     };
     const declared = named("properties");
     const isReadOnly = (sources: Json[]): boolean => [...this.#parts(sources)].some(({ readOnly }) => readOnly);
     const readOnly = new Set(declared.filter(([, sources]) => isReadOnly(sources)).map(([name]) => name));
-    const required = [...new Set(valuesOf(parts, "required").flatMap(textsOf))].filter((name) => !readOnly.has(name));
-    const others = valuesOf(parts, "additionalProperties");
+    const required = [...new Set(choicesOf(parts, "required").flatMap(stringsOf))].filter(
+      (name) => !readOnly.has(name),
+    );
+    const others = choicesOf(parts, "additionalProperties");
     const closed = others.includes(false) || (others.length === 0 && declared.length > 0 && !test);
     const properties = new Map<string, Json>();
     for (const [name, sources] of declared) {

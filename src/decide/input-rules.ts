@@ -1,0 +1,102 @@
+import { denied, invalid, type Refusal } from "../base/failure.ts";
+import { type Glob, globMatches, globWords } from "../base/glob.ts";
+import { canonicalJson, isEmpty, type Json, type JsonObject, own, stringifyJson } from "../base/json.ts";
+import { patternFinds } from "../base/pattern.ts";
+import { scalarText, valuesAt } from "../base/schema/schema.ts";
+import { listed, quoted } from "../base/text.ts";
+import type { AnyMatchRule, GlobRule, InputRule, PatternRule } from "../model/rules.ts";
+import { checkSet, setRuleWords } from "./sets.ts";
+
+export function checkInputRule(rule: InputRule, args: JsonObject): Refusal | undefined {
+  switch (rule.kind) {
+    case "set":
+      return checkSet(rule, args);
+    case "glob":
+      return checkGlobs(rule, args);
+    case "pattern":
+      return checkPatterns(rule, args);
+    case "any-match":
+      return checkAnyMatch(rule, args);
+    case "pinned": {
+      const given = own(args, rule.input);
+      // Only a literal is compared: comparing with a secret would let an agent guess at it.
+      if (given === undefined || (scalarText(given) ?? canonicalJson(given)) === rule.value) return undefined;
+      return denied("value.pinned", `${quoted(rule.input)} is pinned by the guardfile`, "leave it out", {
+        input: rule.input,
+      });
+    }
+    case "at-most-one": {
+      const supplied = rule.inputs.filter((name) => own(args, name) !== undefined);
+      if (supplied.length < 2) return undefined;
+      const message = `${listed(supplied.map(quoted), "and")} exclude each other`;
+      return invalid("argument.exclusive", message, "supply at most one of them", { inputs: supplied });
+    }
+    case "not-empty": {
+      const value = own(args, rule.input);
+      if (value === undefined || !isEmpty(value)) return undefined;
+      return invalid("argument.empty", `${quoted(rule.input)} is empty`, "give it a value", { input: rule.input });
+    }
+  }
+}
+
+function noMatch(input: string, says: string, hint = "use a value that it allows"): Refusal {
+  return denied("value.no-match", `${quoted(input)} ${says} what the guardfile allows`, hint, { input });
+}
+
+function matchesAny(globs: readonly Glob[], value: Json): boolean {
+  const text = scalarText(value);
+  return text !== undefined && globs.some((glob) => globMatches(glob, text));
+}
+
+function checkGlobs({ input, globs }: GlobRule, args: JsonObject): Refusal | undefined {
+  return valuesAt(args, input).every((value) => matchesAny(globs, value))
+    ? undefined
+    : noMatch(input.join("."), "does not match");
+}
+
+function checkAnyMatch({ input, list, globs, message }: AnyMatchRule, args: JsonObject): Refusal | undefined {
+  const values = valuesAt(args, [input]);
+  if (values.some((value) => matchesAny(globs, value)) || (values.length === 0 && !list)) return undefined;
+  return noMatch(input, list ? "has no value that matches" : "does not match", message);
+}
+
+function checkPatterns({ mode, input, patterns }: PatternRule, args: JsonObject): Refusal | undefined {
+  const values = valuesAt(args, input);
+  const found = (text: string): boolean => patterns.some((pattern) => patternFinds(pattern, text));
+  const name = input.join(".");
+  if (mode === "allow") {
+    if (values.length > 0 && values.map(scalarText).every((text) => text !== undefined && found(text)))
+      return undefined;
+    return noMatch(name, values.length === 0 ? "must be given, and match" : "does not match");
+  }
+  // A denial looks inside a value with parts too, or wrapping the text in an object would get it past.
+  const texts = (value: (typeof values)[number]): string[] => {
+    const text = scalarText(value);
+    return text === undefined ? [stringifyJson(value), ...valuesAt(value, ["*"]).flatMap(texts)] : [text];
+  };
+  if (!values.flatMap(texts).some(found)) return undefined;
+  return denied("value.denied", `${quoted(name)} matches what the guardfile denies`, "use another value", {
+    input: name,
+  });
+}
+
+export function inputRuleWords(rule: InputRule): string {
+  switch (rule.kind) {
+    case "set":
+      return setRuleWords(rule);
+    case "glob":
+      return `${rule.input.join(".")} must match ${globWords(rule.globs)}`;
+    case "any-match":
+      return `${rule.list ? "some value of " : ""}${rule.input} must match ${globWords(rule.globs)}`;
+    case "pattern": {
+      const patterns = rule.patterns.map((pattern) => `/${pattern}/`);
+      return `${rule.input.join(".")} must ${rule.mode === "allow" ? "be given and match" : "not match"} ${listed(patterns, "or")}`;
+    }
+    case "at-most-one":
+      return `at most one of ${listed(rule.inputs, "and")} may be given`;
+    case "not-empty":
+      return `${rule.input} must not be empty`;
+    case "pinned":
+      return `${rule.input} is pinned by the guardfile`;
+  }
+}

@@ -1,0 +1,97 @@
+import { isList, isObject, type Json, type JsonObject } from "../base/json.ts";
+import { changeAt, propertiesOf, type Schema } from "../base/schema/schema.ts";
+import { policyOf } from "../kinds/policies.ts";
+import { LOCAL, maySee } from "../model/caller.ts";
+import type { Denial, Guard } from "../model/guard.ts";
+import type { SetRule } from "../model/rules.ts";
+import type { Tool } from "../model/tool.ts";
+import { alternativeFor } from "./lookup.ts";
+import { setRuleWords, splitMember } from "./sets.ts";
+
+/** A tool as an agent sees it: an entry of MCP's `tools/list`. */
+export type ListedTool = JsonObject & {
+  readonly name: string;
+  readonly description: string;
+  readonly inputSchema: JsonObject;
+  readonly annotations?: JsonObject;
+};
+
+export function listTools(guard: Guard, principal = LOCAL): ListedTool[] {
+  const withheld = [...guard.denials.values()]
+    .filter((denial) => denial.listed)
+    .map((denial) => listWithheld({ ...denial, alternative: alternativeFor(principal, denial) }));
+  const all = [...[...guard.tools.values()].map(listTool), ...withheld];
+  return all.filter(({ name }) => maySee(principal, name)).sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+export function listTool(tool: Tool): ListedTool {
+  const { name, description, trait } = tool;
+  const own = policyOf(tool).listed(tool);
+  const annotations = {
+    readOnlyHint: trait === "reads",
+    destructiveHint: trait === "reads" ? undefined : trait === "destroys",
+    ...own.annotations,
+  };
+  return { ...own, name, description, inputSchema: shownSchema(tool), annotations };
+}
+
+function listWithheld({ name, message, alternative }: Denial): ListedTool {
+  const description = `Withheld, and always refuses: ${message}${alternative === undefined ? "" : ` Use ${alternative} instead.`}`;
+  return {
+    name,
+    description,
+    inputSchema: { type: "object", properties: {} },
+    annotations: { readOnlyHint: true },
+    _meta: { "coilyco.io/withheld": true },
+  };
+}
+
+/** The schema that agents get: plain enough for every client, and with each set's description and count. */
+export function shownSchema(tool: Tool): Schema {
+  return tool.rules.filter((rule) => rule.kind === "set").reduce(mentionSet, tool.shown ?? conservative(tool.schema));
+}
+
+function mentionSet(schema: Schema, rule: SetRule): Schema {
+  return rule.inputs.reduce(
+    (changed, path, index) =>
+      changeAt(changed, path, (input) => {
+        // A tuple is explained once, on its first input.
+        const words = index === 0 ? setRuleWords(rule) : `see ${rule.inputs[0]?.join(".")}`;
+        const described = {
+          ...input,
+          description: input.description === undefined ? words : `${input.description} (${words})`,
+        };
+        if (!rule.set.emitEnum) return described;
+        const choices = new Set(
+          [...rule.set.members].flatMap((member) => splitMember(rule.separators, member)?.[index] ?? []),
+        );
+        const offer = (one: Schema): Schema => ({
+          ...one,
+          enum: [...choices].sort().map((choice) => typed(one, choice)),
+        });
+        return isObject(input.items) ? { ...described, items: offer(input.items) } : offer(described);
+      }),
+    schema,
+  );
+}
+
+function typed({ type }: Schema, text: string): Json {
+  if (type === "boolean") return text === "true";
+  return type === "integer" || type === "number" ? Number(text) : text;
+}
+
+// Some model APIs refuse `additionalProperties: false`, an object with no `properties` and an array with no `items`.
+function conservative(schema: Schema): Schema {
+  const { additionalProperties, items, oneOf, type } = schema;
+  return {
+    ...schema,
+    properties:
+      type === "object"
+        ? Object.fromEntries(propertiesOf(schema).map(([name, inner]) => [name, conservative(inner)]))
+        : undefined,
+    additionalProperties: isObject(additionalProperties) ? conservative(additionalProperties) : undefined,
+    items: type === "array" ? (isObject(items) ? conservative(items) : {}) : undefined,
+    oneOf: undefined,
+    anyOf: isList(oneOf) ? oneOf.filter(isObject).map(conservative) : schema.anyOf,
+  };
+}

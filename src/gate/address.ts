@@ -1,0 +1,97 @@
+import { blocked, isRefusal, type Refusal } from "../base/failure.ts";
+import { quoted } from "../base/text.ts";
+import { encodeQuery, parseBase } from "../base/url.ts";
+import type { HostReach } from "../model/reach.ts";
+import type { Auth, Value } from "../model/value.ts";
+import { parseProxy } from "../system/client/proxy.ts";
+import type { ClientRequest } from "../system/client.ts";
+import { VERSION } from "../system/package.ts";
+import type { Capability } from "./capability.ts";
+
+export const USER_AGENT = `remit/${VERSION}`;
+
+/** What an effect may choose of a request. Its address and its credential are the permit's. */
+export type Message = {
+  /** Chooses among the permit's methods, where it has several. */
+  readonly method?: string;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body?: { readonly type: string; readonly bytes: string | Uint8Array };
+  readonly timeoutMs?: number;
+  readonly signal?: AbortSignal;
+};
+
+/** `basePath` is the part of the path that a `base-url` value gave. */
+export type Sending = ClientRequest & { readonly basePath?: string };
+
+async function fillBase(
+  { base, origin }: HostReach,
+  capability: Capability,
+): Promise<{ origin: string; path?: string } | Refusal> {
+  if (base === undefined) return { origin };
+  const text = await capability.fill([base.value]);
+  const parsed = isRefusal(text) ? text : parseBase(text);
+  return typeof parsed === "string"
+    ? blocked("http.bad-base-url", `the value of base-url ${parsed}`, "correct the value at its source")
+    : parsed;
+}
+
+/** Header names come back in lower case. */
+async function fillAuth(
+  auth: Auth,
+  capability: Capability,
+): Promise<{ headers: Record<string, string>; search: string } | Refusal> {
+  const headers: Record<string, string> = {};
+  for (const [name, template] of auth.headers) {
+    const text = await capability.fill(template);
+    if (isRefusal(text)) return text;
+    if (/[^\t\x20-\x7e\x80-\xff]/.test(text)) {
+      const message = `the value for the header ${quoted(name)} holds a character that a header cannot`;
+      return blocked("http.bad-header", message, "remove line breaks and non-Latin text from it");
+    }
+    headers[name.toLowerCase()] = text;
+  }
+  const pairs: [string, string][] = [];
+  for (const [name, value] of auth.query) {
+    const text = await capability.fill([value]);
+    if (isRefusal(text)) return text;
+    pairs.push([name, text]);
+  }
+  return { headers, search: encodeQuery(pairs) };
+}
+
+async function fillProxy(value: Value, capability: Capability): Promise<string | Refusal> {
+  const text = await capability.fill([value]);
+  const proxy = isRefusal(text) ? text : parseProxy(text);
+  if (isRefusal(proxy)) return proxy;
+  // An error page can echo the proxy's password by itself.
+  for (const secret of proxy.secrets) capability.redactor.add(secret);
+  return text;
+}
+
+/** The request to a permit's host, with the values that it refers to read. */
+export async function addressed(host: HostReach, message: Message, capability: Capability): Promise<Sending | Refusal> {
+  const base = await fillBase(host, capability);
+  if (isRefusal(base)) return base;
+  const auth = await fillAuth(host.auth, capability);
+  if (isRefusal(auth)) return auth;
+  const proxy = host.proxy && (await fillProxy(host.proxy, capability));
+  if (isRefusal(proxy)) return proxy;
+  const { body, timeoutMs, signal } = message;
+  const search = [host.search, auth.search].filter(Boolean).join("&");
+  const request = {
+    origin: base.origin,
+    basePath: base.path,
+    path: (host.base?.rooted ? "" : (base.path ?? "")) + host.path + (search === "" ? "" : `?${search}`),
+    method: host.method,
+    headers: {
+      "user-agent": USER_AGENT,
+      ...message.headers,
+      ...auth.headers,
+      ...(body && { "content-type": body.type }),
+    },
+    body: body?.bytes,
+    timeoutMs,
+    signal,
+  };
+  return host.web === undefined ? { ...request, proxy } : { ...request, addresses: host.web };
+}

@@ -1,0 +1,62 @@
+import type { Refusal } from "../base/failure.ts";
+import type { Json, JsonObject } from "../base/json.ts";
+import type { Allowed, Call } from "../decide/decide.ts";
+import type { Caller } from "../model/caller.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Result } from "../model/outcome.ts";
+import type { Tool } from "../model/tool.ts";
+import type { Consent } from "./consent.ts";
+import type { Runtime } from "./runtime.ts";
+
+export type Progress = { readonly progress: number; readonly total?: number; readonly message?: string };
+
+/** Wraps each step of a background action, so that it can keep what has finished and never send a change twice. */
+export type Journal = {
+  /** The run's id, for the records. */
+  readonly run: string;
+  /** Called once the action itself is admitted, approved and recorded. What it refuses does not start. */
+  begin(record: number, approval: string | undefined): Promise<Refusal | undefined>;
+  step(tool: Tool, take: () => Promise<Result>, args: JsonObject): Promise<Result>;
+};
+
+/** The way back to the MCP client that made a call. */
+export type Relay = {
+  /** The same object for all the calls of one client. */
+  readonly connection: object;
+  /** What the client may be asked. A key that nobody is watching has no `elicitation`. */
+  readonly capabilities: JsonObject;
+  /** The least level of log message that the client wants; absent for none. */
+  readonly logLevel?: Json;
+  log(params: JsonObject): void;
+  /** Sends requests by key, and gives their results by key, or nothing if the client failed or never answered. */
+  ask(requests: JsonObject): Promise<JsonObject | undefined>;
+  /** Present for a client that answers questions by calling again: what it brought with this call. */
+  readonly round?: { readonly inputResponses?: JsonObject; readonly requestState?: string };
+};
+
+/** Everything that a surface knows about a call, beside the tool and its arguments. */
+export type CallContext = Caller & {
+  readonly signal?: AbortSignal;
+  /** A command may take over this process's stdio. */
+  readonly terminal?: boolean;
+  readonly progress?: (progress: Progress) => void;
+  /** How to ask the person; absent where nobody can be asked. */
+  readonly consent?: Consent;
+  readonly relay?: Relay;
+  readonly journal?: Journal;
+  readonly idempotencyKey?: string;
+};
+
+/** A call under one guard, before it is decided. */
+export type IncomingCall = {
+  readonly runtime: Runtime;
+  readonly guard: Guard;
+  readonly caller: CallContext;
+  readonly call: Call;
+  /** The number of the record that this call follows from: its action's, or that of the hop before it. */
+  readonly parent?: number;
+  /** The action that this call is a step of. */
+  readonly action?: Tool;
+};
+
+export type AllowedCall = IncomingCall & Allowed;

@@ -1,0 +1,170 @@
+import { isRefusal, type Log, type Refusal, type Sent, withSent } from "../base/failure.ts";
+import type { JsonObject } from "../base/json.ts";
+import { lazy } from "../base/lazy.ts";
+import type { Limits } from "../base/limits.ts";
+import { type Call, decide, decideEvent, type Event, type Permit, spend } from "../decide/decide.ts";
+import { stepsOf } from "../kinds/policies.ts";
+import type { Hiding } from "../model/guard.ts";
+import type { Result } from "../model/outcome.ts";
+import { type Reach, valuesReadFor } from "../model/reach.ts";
+import { printsDirectly } from "../model/tool.ts";
+import { type Template, type Value, valuesOf } from "../model/value.ts";
+import type { Launcher } from "../programs/launch.ts";
+import type { SandboxServices } from "../programs/sandbox/confine.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+import { fill, runProvider } from "../secrets/sources.ts";
+import type { Opened } from "../system/client/reply.ts";
+import { addressed, type Message, type Sending } from "./address.ts";
+import type { AllowedCall, CallContext, IncomingCall, Relay } from "./call.ts";
+import { checkBeforeSending } from "./recheck.ts";
+import { type OpenRecord, recordEvent } from "./record.ts";
+import type { Change } from "./types.ts";
+
+const launcher = lazy(() => import("../programs/launch.ts"));
+
+/** Whom an effect works for. A connection that outlives its call has no caller, and its events are the process's own. */
+type Owner = Pick<IncomingCall, "runtime" | "guard"> & { readonly name: string };
+
+/**
+ * What an effect gets in place of the guard: the means to reach what one permit names, and nothing else. It can be made
+ * only from a permit that is unspent and a record that is stored.
+ */
+export class Capability {
+  readonly limits: Limits;
+  readonly hiding: Hiding;
+  readonly redactor: Redactor;
+  readonly log: Log;
+  readonly note: (text: string) => void;
+  readonly signal?: AbortSignal;
+  readonly progress?: CallContext["progress"];
+  readonly relay?: Relay;
+  /** A command may take over the terminal's stdio, and its output then passes no redactor. */
+  readonly terminal: boolean;
+  sent: Sent = "no";
+  readonly #permit: Permit<unknown>;
+  readonly #record: OpenRecord;
+  readonly #owner: AllowedCall | Owner;
+  readonly #pass?: (step: Call) => Promise<Result>;
+
+  constructor(
+    permit: Permit<unknown>,
+    record: OpenRecord,
+    owner: AllowedCall | Owner,
+    pass?: (step: Call) => Promise<Result>,
+  ) {
+    spend(permit);
+    [this.#permit, this.#record, this.#owner, this.#pass] = [permit, record, owner, pass];
+    ({ limits: this.limits, hiding: this.hiding } = permit);
+    ({ redactor: this.redactor, log: this.log } = owner.runtime.services);
+    this.note = record.note;
+    this.terminal = "caller" in owner && owner.caller.terminal === true && printsDirectly(owner.tool);
+    if ("caller" in owner) ({ signal: this.signal, progress: this.progress, relay: this.relay } = owner.caller);
+  }
+
+  /** Notes how one exchange went. Over several, `unknown` outweighs `yes`, and that outweighs `no`. */
+  markSent(sent: Sent): void {
+    if (this.sent !== "unknown" && sent !== "no") this.sent = sent;
+  }
+
+  /** Why the call may not go on, if it may not. It is asked after every wait, before anything more is sent. */
+  recheck(): Promise<Refusal | undefined> | undefined {
+    return "caller" in this.#owner ? checkBeforeSending(this.#owner) : undefined;
+  }
+
+  /** Reads the values in a template, and has each secret among them masked from then on. */
+  fill(template: Template): Promise<string | Refusal> {
+    const permitted = (value: Value): boolean =>
+      this.#permit.reaches.some((reach) => valuesReadFor(reach).includes(value));
+    if (!valuesOf(template).every(permitted)) throw new Error("bug: the permit names no such value");
+    const {
+      runtime: { services },
+      guard: { profile },
+    } = this.#owner;
+    return fill(template, {
+      ...services,
+      profile,
+      runProvider: (name, program) => this.#event({ event: "provider", program }, name, runProvider),
+    });
+  }
+
+  /** Sends to the permit's host, with the permit's path and credential. `read` takes the reply. */
+  async send<T>(message: Message, read: (opened: Opened, url: Sending) => Promise<T | Refusal>): Promise<T | Refusal> {
+    const request = await addressed(this.#reach("host", message.method), message, this);
+    if (isRefusal(request)) return withSent(request, "no");
+    const stale = await this.recheck();
+    if (stale !== undefined) return withSent(stale, "no");
+    const opened = await this.#owner.runtime.services.client.open(request);
+    const reply = isRefusal(opened) ? opened : await read(opened, request);
+    this.markSent(isRefusal(reply) ? (reply.error.sent ?? "unknown") : "yes");
+    return reply;
+  }
+
+  /** The permit's program, found, checked and ready to start. */
+  async program(): Promise<Launcher | Refusal> {
+    const { state, client } = this.#owner.runtime.services;
+    const egress: SandboxServices["egress"] = (endpoint, signal) =>
+      this.#event({ event: "egress", endpoint }, undefined, () => client.connect(endpoint, "allow-loopback", signal));
+    return (await launcher()).prepareLaunch(this.#reach("program"), this, { state, egress });
+  }
+
+  /** Records that an upstream is started or contacted. `open` gets a capability that outlives this call. */
+  connect<T>(name: string, open: (lasting: Capability) => Promise<T | Refusal>): Promise<T | Refusal> {
+    return this.#event({ event: "connect" }, name, open);
+  }
+
+  /** Takes one of the permit's steps through the whole gate. */
+  async step(name: string, args: JsonObject): Promise<Result> {
+    const [call, pass] = [this.#owner, this.#pass];
+    const tool = "caller" in call ? stepsOf(call.guard, call.tool).find((step) => step.name === name) : undefined;
+    if (!("caller" in call) || pass === undefined || tool === undefined)
+      throw new Error("bug: the permit has no such step");
+    const take = async (): Promise<Result> => (await this.recheck()) ?? pass({ tool: name, args, via: "step" });
+    const result = await (call.caller.journal?.step(tool, take, args) ?? take());
+    this.markSent(result.ok ? "yes" : (result.error.sent ?? "no"));
+    return result;
+  }
+
+  /** Whether this caller would be allowed a call of an inner tool. */
+  wouldAllow(tool: string, args: JsonObject): boolean {
+    return "caller" in this.#owner && decide(this.#owner.guard, this.#owner.caller, { tool, args, via: "inner" }).ok;
+  }
+
+  /** The definition that any node first saw under this name. `now` is stored, if it is the first. */
+  baseline(name: string, now?: string): Promise<string | undefined | Refusal> {
+    const { shared } = this.#owner.runtime.services.state;
+    return now === undefined ? shared.get(`baseline 1 ${name}`) : shared.first(`baseline 1 ${name}`, now);
+  }
+
+  notify(change: Change): void {
+    this.#owner.runtime.services.notify(change);
+  }
+
+  #reach<K extends Reach["kind"]>(kind: K, method?: string): Reach & { kind: K } {
+    const found = this.#permit.reaches.find(
+      (reach) => reach.kind === kind && (!method || ("method" in reach && reach.method === method)),
+    );
+    if (found === undefined) throw new Error(`bug: the permit names no such ${kind}`);
+    return found as Reach & { kind: K };
+  }
+
+  /** An event is decided and recorded like a call, and then gets a capability of its own. */
+  async #event<T>(
+    event: Event,
+    name: string | undefined,
+    work: (capability: Capability) => Promise<T | Refusal>,
+  ): Promise<T | Refusal> {
+    const stale = await this.recheck();
+    if (stale !== undefined) return stale;
+    const owner = this.#owner;
+    const permit = decideEvent(owner.guard, this.#permit, event);
+    const tool = name ?? ("caller" in owner ? owner.tool.name : owner.name);
+    const record = await recordEvent(owner, { event, permit, tool, parent: this.#record.seq });
+    if (isRefusal(permit)) return permit;
+    if (!record.ok) return record;
+    const result = await work(
+      new Capability(permit, record, { runtime: owner.runtime, guard: owner.guard, name: tool }),
+    );
+    record.finish(isRefusal(result) ? result : "ok");
+    return result;
+  }
+}

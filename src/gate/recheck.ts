@@ -1,0 +1,48 @@
+import { alike } from "../base/alike.ts";
+import { blocked, cancelled, denied, notApproved, type Refusal } from "../base/failure.ts";
+import { decide } from "../decide/decide.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Approval } from "./approve.ts";
+import type { AllowedCall, IncomingCall } from "./call.ts";
+
+/** A key that was found valid longer ago than this is looked up again. Whatever the call waited for, it has waited. */
+const KEY_FRESH_MS = 25;
+
+/** A background action has no key here: it keeps the authority that it was started with. */
+export async function checkKeyAgain({ runtime, caller }: IncomingCall): Promise<Refusal | undefined> {
+  const { key } = caller.principal;
+  if (key === undefined || performance.now() - key.checkedAt < KEY_FRESH_MS) return undefined;
+  const valid = await runtime.services.state.keys.isValid(key.id);
+  return valid === true
+    ? undefined
+    : valid ||
+        denied("key.invalid", "the key expired or was revoked while the call waited", "ask the operator for another");
+}
+
+const guardInForce = ({ runtime }: IncomingCall): Guard => runtime.services.current().guard;
+
+/** Before the record. After a reload the call starts again under the new guard, but an approval does not carry over. */
+export async function checkAfterWait(call: AllowedCall, approval: Approval): Promise<Refusal | "reloaded" | undefined> {
+  const revoked = await checkKeyAgain(call);
+  if (revoked !== undefined || guardInForce(call).digest === call.guard.digest) return revoked;
+  if (approval.by === undefined) return "reloaded";
+  return notApproved(
+    "approval.mismatch",
+    call.tool.name,
+    "the guardfile changed while the person was asked",
+    "call again, and the person is asked anew",
+  );
+}
+
+/** After the record, and before anything more is sent. After a reload the call goes on only if its tool is as it was. */
+export async function checkBeforeSending(call: AllowedCall): Promise<Refusal | undefined> {
+  const revoked = await checkKeyAgain(call);
+  if (revoked !== undefined) return revoked;
+  if (call.caller.signal?.aborted) return cancelled();
+  const guard = guardInForce(call);
+  if (guard.digest === call.guard.digest) return undefined;
+  const again = decide(guard, call.caller, call.call);
+  if (!again.ok) return again;
+  if (alike([again.tool, guard.hiding], [call.tool, call.guard.hiding])) return undefined;
+  return blocked("guard.changed", `a reload changed ${call.tool.name} while this call waited`, "call again");
+}

@@ -1,0 +1,54 @@
+import type { Log } from "../base/failure.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Call } from "../decide/decide.ts";
+import type { DryRun } from "../decide/dry-run.ts";
+import type { ListedTool } from "../decide/listing.ts";
+import type { Caller } from "../model/caller.ts";
+import type { Guard } from "../model/guard.ts";
+import type { Result } from "../model/outcome.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+import type { VaultLock } from "../secrets/vault.ts";
+import type { State } from "../state/state.ts";
+import type { Client } from "../system/client.ts";
+import type { CallContext } from "./call.ts";
+import type { Consent } from "./consent.ts";
+
+export type GateOptions = {
+  /** Calls in flight on this node, and for one principal on all nodes. */
+  readonly maxCalls?: number;
+  readonly maxCallsPerKey?: number;
+  /** Asked when the caller itself cannot be: the console. */
+  readonly consent?: Consent;
+  /** Tests of address rules bring a client with their own resolver and connector. */
+  readonly client?: Client;
+  readonly log?: Log;
+};
+
+/** What a surface may have to tell its clients: a reload, newly known schemas, or an upstream's notification. */
+export type Change =
+  | { readonly of: "guard" | "tools" }
+  | { readonly of: "upstream"; readonly upstream: string; readonly method: string; readonly params: JsonObject };
+
+/** A guard at work: what every surface is given. `call` is its only way to cause anything. */
+export type Gate = {
+  /** The guard in force. */
+  readonly guard: Guard;
+  readonly state: State;
+  readonly redactor: Redactor;
+  readonly vault: VaultLock;
+  /** For the operator. Every line passes the redactor first. */
+  readonly log: Log;
+  /** How to ask the operator, where the console takes questions. */
+  readonly operator?: Consent;
+  /** Never rejects. */
+  call(caller: CallContext, call: Call): Promise<Result>;
+  dryRun(caller: Caller, call: Call): DryRun;
+  /** The tools that this caller sees. */
+  list(caller: Caller): Promise<ListedTool[]>;
+  /** Calls `listener` on each change, until the function that it returns is called. */
+  watch(listener: (change: Change) => void): () => void;
+  /** Serves another guard from now on, as a fresh gate would. */
+  reload(guard: Guard): void;
+  /** Takes no more calls, waits for those in flight, and releases everything. Cancel them first to be quick. */
+  close(): Promise<void>;
+};

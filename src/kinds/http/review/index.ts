@@ -1,0 +1,67 @@
+import { alike } from "../../../base/alike.ts";
+import { canonicalJson, entries, type Json } from "../../../base/json.ts";
+import { classOfHost } from "../../../decide/addresses.ts";
+import type { Tool } from "../../../model/tool.ts";
+import { showValue } from "../../../model/value.ts";
+import { brief, shown } from "../../../review/diff/change.ts";
+import { factsOf, hasCredential, SAID, sentFacts } from "../../../review/facts.ts";
+import type { Flows, Reviewer, Side } from "../../reviewers.ts";
+import { httpPolicy } from "../policy/index.ts";
+import { argumentsFor } from "../policy/redirect.ts";
+import { compareHttp, sample } from "./compare.ts";
+
+function describe({ tool: { effect } }: Side<"http">): ReturnType<Reviewer["describe"]> {
+  const fixes = (name: string, value: Json): string => `always sends ${shown(name)} as ${brief(canonicalJson(value))}`;
+  const facts = factsOf(effect, {
+    kind: SAID,
+    base: SAID,
+    method: SAID,
+    path: SAID,
+    query: SAID,
+    fixedQuery: (query) => query !== "" && `always sends the query ${query}`,
+    headers: (headers) => sentFacts("header", headers),
+    parameters: (all) => all.flatMap(({ name, pinned }) => (pinned === undefined ? [] : fixes(name, pinned))),
+    body: ({ fixed }) => entries(fixed).map(([name, value]) => fixes(name, value)),
+    redirects: (to) => to === "same-origin" && "follows a redirect to any path of its origin, whatever the rules say",
+    proxy: (proxy) => `goes through the proxy ${showValue(proxy)}`,
+    raw: () => "the reply is not parsed",
+  });
+  return {
+    kind: "http",
+    method: effect.method,
+    path: effect.path + (effect.fixedQuery && `?${effect.fixedQuery}`),
+    facts,
+  };
+}
+
+function flows(tool: Tool<"http">): Flows {
+  const { base, path } = tool.effect;
+  const [reads, host] = [tool.trait === "reads", base && "origin" in base ? new URL(base.origin).hostname : ""];
+  const isPublic = host.includes(".") && (classOfHost(host) ?? "public") === "public";
+  const secret = hasCredential(tool);
+  return {
+    readsPrivate: reads && secret,
+    readsPublic: reads && !secret && isPublic,
+    sends: !reads,
+    topic: `${tool.name} ${path}`,
+    mayRead: false,
+  };
+}
+
+export const httpReviewer: Reviewer<"http"> = {
+  describe,
+  compare: (before, after) =>
+    alike(before.tool.effect, after.tool.effect)
+      ? []
+      : compareHttp({ ...before, effect: before.tool.effect }, { ...after, effect: after.tool.effect }),
+  rules: null,
+  sample,
+  flows,
+  warnings: () => [],
+  restrictGroup: ({ effect }) => `http ${JSON.stringify(effect.base)}`,
+  argumentsIn(tool, target) {
+    const head = httpPolicy.words({ ...tool.effect, path: "" });
+    return target.startsWith(head) ? argumentsFor(tool, target.slice(head.length), new URLSearchParams()) : undefined;
+  },
+  grantLine: () => undefined,
+};

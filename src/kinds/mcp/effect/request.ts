@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { blocked, cancelled, failed, isRefusal, type Refusal } from "../../../base/failure.ts";
+import { isObject, type Json, type JsonObject, own, put } from "../../../base/json.ts";
+import { propertiesOf, scalarText } from "../../../base/schema/schema.ts";
+import type { Capability } from "../../../gate/capability.ts";
+import { typedPin } from "../policy/pins.ts";
+import { encodeHeader } from "../protocol.ts";
+import type { McpRequest } from "../types.ts";
+import type { McpConnection } from "./connection.ts";
+import type { RpcResult } from "./peer.ts";
+import { allowedAnswers, cannotAsk, listenerOf, mayAsk } from "./questions.ts";
+import { badReply } from "./transport.ts";
+
+const MAX_ROUNDS = 16;
+
+const ROUND_PAUSE_MS = 250;
+
+async function fillPins({ params, pins, definition }: McpRequest, capability: Capability): Promise<RpcResult> {
+  if (pins.length === 0) return { ok: true, value: params };
+  const args: Record<string, Json> = { ...Object(params.arguments) };
+  for (const [name, value] of pins) {
+    const text = await capability.fill([value]);
+    if (isRefusal(text)) return text;
+    put(args, name, typedPin(definition?.inputSchema, name, text));
+  }
+  return { ok: true, value: { ...params, arguments: args } };
+}
+
+/** The arguments that the tool's schema marks with `x-mcp-header`, as the headers that must repeat them. */
+function markedHeaders(schema: Json | undefined, args: Json | undefined): [string, string][] {
+  return propertiesOf(schema).flatMap(([name, inner]): [string, string][] => {
+    const [mark, value] = [inner["x-mcp-header"], own(args, name)];
+    const text = scalarText(value);
+    if (typeof mark !== "string" || !/^[\w!#$%&'*+.^`|~-]+$/.test(mark) || text === undefined)
+      return markedHeaders(inner, value);
+    return [[`mcp-param-${mark.toLowerCase()}`, encodeHeader(text)]];
+  });
+}
+
+/** Makes a request. A server of 2026 may answer it with questions, and is then asked again with their answers. */
+export async function requestWithRounds(
+  connection: McpConnection,
+  request: McpRequest,
+  capability: Capability,
+): Promise<RpcResult> {
+  const { relay, signal, redactor, limits } = capability;
+  const params = await fillPins(request, capability);
+  if (!params.ok) return params;
+  const capabilities = mayAsk(request.upstream, capability);
+  const mirrors = connection.modern && connection.peer.transport?.streams;
+  const headers = mirrors
+    ? Object.fromEntries(markedHeaders(request.definition?.inputSchema, params.value.arguments))
+    : undefined;
+  const hearing = listenerOf(capability, capabilities);
+  const listener = request.reviewed ? { ...hearing, progress: undefined, log: (): void => {} } : hearing;
+  const asking = { timeoutMs: limits.timeoutMs, signal, listener, headers };
+  const carried = request.repeatable && connection.modern ? relay?.round : undefined;
+  let round: JsonObject = { ...carried, inputResponses: allowedAnswers(capabilities, carried?.inputResponses) };
+
+  for (let count = 0; count < MAX_ROUNDS; count++) {
+    const stale = await capability.recheck();
+    if (stale !== undefined) return stale;
+    const client = { capabilities, logLevel: relay?.logLevel };
+    const answer = await connection.request(request.method, { ...params.value, ...round }, asking, client);
+    capability.markSent(answer.ok ? "yes" : (answer.error.sent ?? "unknown"));
+    if (!answer.ok || (answer.value.resultType ?? "complete") === "complete") return answer;
+    const { resultType, inputRequests = {}, requestState } = answer.value;
+    if (resultType !== "input_required" || !connection.modern || !isObject(inputRequests))
+      return badReply("answered with a kind of result that remit does not relay");
+    const refusal = cannotAsk(capabilities, inputRequests, limits.resultBytes);
+    if (refusal !== undefined) return refusal;
+    // The client can carry the round itself, and come back to any node. State that looks like remit's own stays here.
+    if (carried !== undefined && !String(requestState).startsWith("remit.")) {
+      const waiting = blocked("upstream.input-required", "the upstream needs answers", "call again with them");
+      return {
+        ...waiting,
+        pending: redactor.json({ resultType, inputRequests: answer.value.inputRequests, requestState }),
+      };
+    }
+    const asked = Object.keys(inputRequests).length > 0;
+    const responses = asked ? await relay?.ask(redactor.json(inputRequests)) : await sleep(ROUND_PAUSE_MS, undefined);
+    if (asked && responses === undefined) return signal?.aborted ? cancelled() : unanswered();
+    round = { inputResponses: allowedAnswers(capabilities, responses), requestState };
+  }
+  return badReply(`still asked for more after ${MAX_ROUNDS} rounds`);
+}
+
+function unanswered(): Refusal {
+  return failed(
+    "upstream.unanswered",
+    "the client gave no answer to the upstream's question",
+    "call again, and answer it",
+  );
+}

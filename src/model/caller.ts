@@ -1,0 +1,32 @@
+import { type Glob, globMatches } from "../base/glob.ts";
+
+export const SURFACES = ["cli", "mcp", "api", "library", "console"] as const;
+export type Surface = (typeof SURFACES)[number];
+
+/** Who is calling, and with what authority. A surface establishes it; an agent has no say in it. */
+export type Principal = {
+  /** What the audit log shows. */
+  readonly name: string;
+  /** The tools that a key may see and call. Absent means all. */
+  readonly tools?: readonly Glob[];
+  /** Whether a person is watching. */
+  readonly attended: boolean;
+  /** The stored key that the caller showed, and when it was found valid. A call that waits checks it again. */
+  readonly key?: { readonly id: string; readonly checkedAt: number };
+};
+
+/** What earlier calls on one connection have established. */
+export type Session = {
+  /** The questions that a person has waived, each as `waiverOf` names it. */
+  readonly waived: Set<string>;
+};
+
+/** All that `decide` knows of who calls. There is no session where nothing lasts from one call to the next. */
+export type Caller = { readonly principal: Principal; readonly surface: Surface; readonly session?: Session };
+
+/** Whoever started this process. */
+export const LOCAL: Principal = Object.freeze({ name: "local", attended: true });
+
+export function maySee(principal: Principal, tool: string): boolean {
+  return principal.tools?.some((glob) => globMatches(glob, tool)) ?? true;
+}

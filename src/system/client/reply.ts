@@ -1,0 +1,77 @@
+import { isUtf8 } from "node:buffer";
+import type { IncomingHttpHeaders } from "node:http";
+import type { Readable } from "node:stream";
+import { failed, type Refusal, withSent } from "../../base/failure.ts";
+import { showSize } from "../../base/limits.ts";
+
+type Head = { readonly status: number; readonly statusText: string; readonly headers: IncomingHttpHeaders };
+
+/** A reply whose body is still arriving, decompressed. If the body breaks off, `failure` says why. */
+export type Opened = Head & { readonly body: Readable; failure(error: unknown): Refusal; close(): void };
+
+export type Received = Head & { readonly bytes: Buffer };
+
+/** Collects at most `maxBytes` of a reply's decompressed body. */
+export function readAll(opened: Opened, maxBytes: number): Promise<Received | Refusal> {
+  const { status, statusText, headers, body } = opened;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  return new Promise((resolve) => {
+    if (body.destroyed) return resolve(opened.failure(body.errored));
+    body.on("error", (error) => resolve(opened.failure(error)));
+    body.on("end", () => resolve({ status, statusText, headers, bytes: Buffer.concat(chunks, size) }));
+    body.on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size <= maxBytes) return void chunks.push(chunk);
+      const message = `the upstream's reply is larger than ${showSize(maxBytes)}`;
+      resolve(withSent(failed("http.too-large", message, "ask for less, or raise body-bytes in `limits`"), "yes"));
+      opened.close();
+    });
+  });
+}
+
+export const REDIRECTS: readonly number[] = [301, 302, 303, 307, 308];
+
+/** Where a reply's `Location` points, without its fragment. */
+export function locationOf({ headers }: Received, from: string): URL | undefined {
+  // A header arrives as one character a byte, and some servers put UTF-8 in it unencoded.
+  const location = headers.location?.replace(
+    /[\x80-\xff]/g,
+    (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`,
+  );
+  return location !== undefined && URL.canParse(location, from)
+    ? Object.assign(new URL(location, from), { hash: "" })
+    : undefined;
+}
+
+const TEXT = /^text\/|[/+](json|xml|yaml|x-yaml|javascript|x-ndjson|x-www-form-urlencoded)$/;
+
+const BINARY = /^(image|audio|video|font)\/|^application\/(pdf|zip|gzip|octet-stream)$/;
+
+export function mediaType({ headers }: Received): string {
+  return (headers["content-type"] ?? "").split(";", 1)[0]?.trim().toLowerCase() ?? "";
+}
+
+/** The body as text, in the charset that the reply names; `undefined` if it is not text. */
+export function replyText(received: Received): string | undefined {
+  const { bytes, headers } = received;
+  const type = mediaType(received);
+  if (!TEXT.test(type) && (BINARY.test(type) || !isUtf8(bytes) || bytes.includes(0))) return undefined;
+  const marked =
+    bytes[0] === 0xff && bytes[1] === 0xfe
+      ? "utf-16le"
+      : bytes[0] === 0xfe && bytes[1] === 0xff
+        ? "utf-16be"
+        : undefined;
+  const charset =
+    marked ?? /charset\s*=\s*"?([\w.:-]+)/i.exec(headers["content-type"] ?? "")?.[1]?.toLowerCase() ?? "utf-8";
+  if (charset === "utf-8")
+    return bytes.toString("utf8", bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0);
+  try {
+    // In one step, some versions of Node read windows-1252 as Latin-1, and lose its quotes and its euro sign.
+    const decoder = new TextDecoder(charset);
+    return decoder.decode(bytes, { stream: true }) + decoder.decode();
+  } catch {
+    return isUtf8(bytes) ? bytes.toString() : undefined;
+  }
+}

@@ -1,0 +1,72 @@
+import { join, relative, sep } from "node:path";
+import { blocked, denied, failed, invalid, isRefusal, type Refusal } from "../base/failure.ts";
+import { isWithin } from "../base/paths.ts";
+import { checkPath, outsideRoot, plainPath } from "../decide/paths.ts";
+import type { Hiding } from "../model/guard.ts";
+import type { Scope } from "../model/rules.ts";
+import { type FileBytes, type FileFault, Folder } from "./anchored.ts";
+import { realPath } from "./files.ts";
+
+const FAULTS: Readonly<Record<FileFault, () => Refusal>> = {
+  missing: () => failed("file.missing", "there is no such file or folder", "check the path; it starts at the root"),
+  link: () => denied("path.link", "the path has a link that leads nowhere, or that has just changed", "name the file"),
+  "not-a-file": () => invalid("file.not-a-file", "the path is a folder, pipe or device", "name a regular file"),
+  "not-a-folder": () => invalid("file.not-a-folder", "the path treats a file as a folder", "check the path"),
+  "too-large": () => failed("file.too-large", "the file is larger than the limit", "raise body-bytes in `limits`"),
+  exists: () => invalid("file.exists", "the file exists already, and is left as it is", "choose another name"),
+  "bad-name": () => invalid("path.malformed", "the file system cannot take this name", "give a shorter, plain name"),
+  forbidden: () => blocked("file.forbidden", "the system does not permit this", "check the file's permissions"),
+  io: () => failed("file.io", "the file system reported a fault", "check the disk and its free space"),
+};
+
+export function refusalFor(fault: FileFault): Refusal {
+  return FAULTS[fault]();
+}
+
+/** Where a plain path really leads, if that is in the scope too. What is then opened may have no link in it. */
+export function resolveIn(hiding: Hiding, scope: Scope, path: string): string | Refusal {
+  const written = join(scope.root, path);
+  const real = realPath(written);
+  if (real === written) return path;
+  if (!isWithin(scope.root, real)) return outsideRoot();
+  const resolved = relative(scope.root, real).replaceAll(sep, "/");
+  return checkPath(hiding, scope, resolved) ?? resolved;
+}
+
+/** Runs `use` on the folder that holds a resolved path. A link that was swapped in since then is a fault. */
+export function inParent<T extends object>(
+  root: string,
+  path: string,
+  use: (folder: Folder, name: string) => T | FileFault,
+  make = false,
+): T | FileFault {
+  const pieces = path.split("/");
+  const name = pieces.pop();
+  if (!name) return "not-a-file";
+  const folder = Folder.reach(root, pieces, make);
+  if (typeof folder === "string") return folder;
+  try {
+    return use(folder, name);
+  } finally {
+    folder.close();
+  }
+}
+
+/** For a path that a program will open. It would follow a link that leads nowhere, and create whatever that names. */
+export function checkForProgram(hiding: Hiding, scope: Scope, path: string): Refusal | undefined {
+  const resolved = resolveIn(hiding, scope, path);
+  if (isRefusal(resolved)) return resolved;
+  const stats = inParent(scope.root, resolved, (folder, name) => folder.stat(name));
+  const isLink = typeof stats === "string" ? stats === "link" : stats.isSymbolicLink();
+  return isLink ? refusalFor("link") : undefined;
+}
+
+/** Reads the file that a caller named, under every rule of the file tools. */
+export function readIn(hiding: Hiding, scope: Scope, text: string, maxBytes: number): FileBytes | Refusal {
+  const path = plainPath(text);
+  if (isRefusal(path)) return path;
+  const resolved = checkPath(hiding, scope, path) ?? resolveIn(hiding, scope, path);
+  if (isRefusal(resolved)) return resolved;
+  const content = inParent(scope.root, resolved, (folder, name) => folder.read(name, maxBytes));
+  return typeof content === "string" ? refusalFor(content) : content;
+}
