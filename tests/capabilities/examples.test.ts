@@ -11,6 +11,7 @@ import { profiles } from "../../src/model/profile.ts";
 import { declarationOf } from "../../src/review/capabilities/declaration.ts";
 import { mock } from "../support/mock.ts";
 import { folder, ROOT, run } from "../support/remit.ts";
+import { CALLER } from "../support/review.ts";
 
 const EXAMPLES = readdirSync(join(ROOT, "examples"), { recursive: true }).filter(
   (name) => name.endsWith(".kdl") && !name.startsWith("profiles"),
@@ -34,7 +35,7 @@ function callsOf(guard) {
     args: Object.fromEntries((schema.required ?? []).map((input) => [input, known[input] ?? "word"])),
   }));
   return [...allowed, ...made]
-    .map(({ tool, args }) => ({ tool, args, request: dryRun(guard, tool, args).request }))
+    .map(({ tool, args }) => ({ tool, args, request: dryRun(guard, CALLER, { tool, args }).request }))
     .filter(({ request }) => request !== undefined);
 }
 

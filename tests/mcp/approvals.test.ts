@@ -24,7 +24,7 @@ const guardfile = ({ url }) => `
     can get note { path "/notes/{id}" }
     can search web { path "/search"; query "q" }
   }`;
-const ACCEPT = { action: "accept", content: {} };
+const ACCEPT = { action: "accept", content: { approve: true } };
 
 /** A person who gives `answers` in turn. */
 function person(...answers) {
@@ -90,7 +90,7 @@ describe.each(ERAS)("by elicitation, %s", (era) => {
   test("the person may waive both for a tool that reads, for one connection", async () => {
     const upstream = await mock();
     const { connect } = project(guardfile(upstream));
-    const waive = { action: "accept", content: { waive: true } };
+    const waive = { action: "accept", content: { approve: true, waive: true } };
     const { asked, elicit } = person(ACCEPT, ACCEPT, waive, waive, { action: "decline" });
     const client = await connect({ era, elicit });
     expect((await client.call("search_web", { q: "x", waive: true })).error.code).toBe("argument.unknown");
@@ -231,12 +231,13 @@ test("an answer that comes after five minutes has expired", async () => {
   const gate = openGate((await compile({ files: [file], profile: profiles.local })).guard, stateLocation(state));
   atEnd(gate.close);
   const answer = { approved: true, by: "test" };
-  const call = (consent) => gate.call({ surface: "mcp", principal: LOCAL, consent }, "create_note", { text: "a" });
+  const call = (consent) =>
+    gate.call({ surface: "mcp", principal: LOCAL, consent }, { tool: "create_note", args: { text: "a" } });
   const dawdle = () => vi.setSystemTime(Date.now() + 5 * 60_000) && answer;
   try {
     const { ticket } = (await call({ retry: { pending: (_question, ticket) => ({ ticket }) } })).pending;
     expect((await call({ ask: async () => dawdle() })).error.code).toBe("approval.expired");
-    expect((await call({ retry: { ticket, answer } })).error.code).toBe("approval.expired");
+    expect((await call({ retry: { ticket, answered: true, answer } })).error.code).toBe("approval.expired");
     expect(upstream.seen).toEqual([]);
     expect((await call({ ask: async () => answer })).ok).toBe(true);
   } finally {

@@ -7,7 +7,7 @@ import { until } from "../support/remit.ts";
 import { serve } from "../support/serve.ts";
 import { overStdio, project } from "./support.ts";
 
-const ACCEPT = { action: "accept", content: {} };
+const ACCEPT = { action: "accept", content: { approve: true } };
 const wrap = (body) => `wrap notes { ${overStdio()}; ${body} }`;
 
 test("a wildcard leads out of its grant by neither a query, a fragment nor a parent segment", async () => {

@@ -96,7 +96,7 @@ describe.skipIf(!PEERS || !NODE_LTS || !PYTHON_MCP)(
         .replace('command "npx"', `command ${node}`)
         .replace(/argv .*/, `argv ${script("server-filesystem")} "docs"`);
       const { connect, root } = project(example, { "docs/mcp.md": "old" });
-      const client = await connect({ elicit: () => ({ action: "accept", content: {} }) });
+      const client = await connect({ elicit: () => ({ action: "accept", content: { approve: true } }) });
       expect((await client.call("read_text_file", { path: "mcp.md" })).text).toBe("old");
       expect((await client.call("write_file", { path: "mcp.md", content: "new" })).ok).toBe(true);
       expect(readFileSync(join(root, "docs/mcp.md"), "utf8")).toBe("new");

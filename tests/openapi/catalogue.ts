@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { candidatesOf } from "../../src/author/init/grants.ts";
+import { validateFully } from "../../src/base/schema/validate.ts";
 import { compile } from "../../src/compile/compile.ts";
 import { DISK } from "../../src/compile/loader.ts";
 import { outline } from "../../src/kinds/http/grammar/openapi/document/outline.ts";
@@ -52,7 +53,8 @@ export async function grantEverything(paths) {
     lines[at.line - 1] = "";
   }
   const { guard } = await compileLines();
-  for (const { name, schema } of guard.tools.values()) expect(schemaFault(schema), name).toBeUndefined();
+  for (const { name, schema } of guard.tools.values())
+    expect(validateFully(schema, {})?.error.code, name).not.toBe("schema.unusable");
 
   const client = await mcpStdio([file]);
   const tools = (await client.listTools()).tools.filter(({ name }) => !name.endsWith("fetch_spare"));

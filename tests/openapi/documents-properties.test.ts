@@ -6,6 +6,7 @@ import { dryRun } from "../../src/decide/dry-run.ts";
 import { listTools } from "../../src/decide/listing.ts";
 import { profiles } from "../../src/model/profile.ts";
 import { runs } from "../support/fuzz.ts";
+import { CALLER } from "../support/review.ts";
 import { guardfile } from "./support.ts";
 
 const words = (list) => fc.constantFrom(...list.split(" "));
@@ -59,7 +60,10 @@ it("any document gives a tool or a problem, and its lock gives the very same too
       JSON.parse(stringifyJson([...direct.guard.tools.values()])),
     );
     const inputs = Object.keys(listTools(guard)[0].inputSchema.properties);
-    const planned = dryRun(guard, "create_it", { ...Object.fromEntries(inputs.map((name) => [name, value])), id: "1" });
+    const planned = dryRun(guard, CALLER, {
+      tool: "create_it",
+      args: { ...Object.fromEntries(inputs.map((name) => [name, value])), id: "1" },
+    });
     expect(planned.error?.code).not.toBe("schema.unusable");
   });
   await fc.assert(property, runs(300));

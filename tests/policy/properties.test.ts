@@ -8,6 +8,7 @@ import { sizeOf, truncate } from "../../src/gate/clean/truncate.ts";
 import { profiles } from "../../src/model/profile.ts";
 import { Redactor } from "../../src/secrets/redactor.ts";
 import { runs } from "../support/fuzz.ts";
+import { CALLER } from "../support/review.ts";
 
 const joined = (pieces, maxLength) => fc.array(fc.constantFrom(...pieces), { maxLength }).map((all) => all.join(""));
 const compileText = (text) =>
@@ -153,7 +154,7 @@ test("the reader answers any mangled guardfile with a guard or a located error",
 test("a path value is sent as exactly one segment, or refused", async () => {
   const { guard } = await compileText('wrap a { base-url "a.example/v1"; auth none; can get a { path "/a/{id}/z" } }');
   const property = fc.property(joined([".", "/", "\\", "%2e", "%2F", "?", "#", ";", "a", " ", "é", "\t"], 6), (id) => {
-    const decision = decide(guard, profiles.local, { tool: "get_a", args: { id } });
+    const decision = decide(guard, CALLER, { tool: "get_a", args: { id } });
     if (!decision.ok) return void expect(decision.error.code).toBe("value.unsafe-path");
     const url = new URL(`https://a.example/v1${decision.permit.request.path}`);
     expect([url.pathname.split("/").map(decodeURIComponent), url.search, url.hash]).toEqual([
@@ -165,13 +166,14 @@ test("a path value is sent as exactly one segment, or refused", async () => {
   fc.assert(property, runs(1000));
 });
 
-test("a permit is spent once, cannot be copied, and needs the guard's own profile", async () => {
+test("a permit is spent once, cannot be copied or changed, and needs a real profile", async () => {
   const { guard } = await compileText(SAMPLE);
   const call = { tool: "get_a", args: { id: "1" } };
-  const { permit } = decide(guard, profiles.local, call);
+  const { permit } = decide(guard, CALLER, call);
   expect(() => spend({ ...permit })).toThrow(/forged/);
-  expect(spend(permit).path).toBe("/a/1");
+  expect(permit.request.path).toBe("/a/1");
+  expect(() => permit.request.headers.push(["x", ["y"]])).toThrow(TypeError);
+  spend(permit);
   expect(() => spend(permit)).toThrow(/spent/);
-  for (const other of [profiles.service, { ...profiles.local }])
-    expect(decide(guard, other, call).error.code).toBe("profile.mismatch");
+  expect(decide({ ...guard, profile: { ...profiles.local } }, CALLER, call).error.code).toBe("profile.mismatch");
 });

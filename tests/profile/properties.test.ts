@@ -4,6 +4,7 @@ import { compile } from "../../src/compile/compile.ts";
 import { decide } from "../../src/decide/decide.ts";
 import { makeProfile, profiles } from "../../src/model/profile.ts";
 import { runs } from "../support/fuzz.ts";
+import { CALLER } from "../support/review.ts";
 
 const ORIGINS = ["https://a.example", "https://b.example", "http://a.example"];
 const VALUES = ["x", "y", "xy", "x/y", "..", "%2e%2e"];
@@ -70,7 +71,7 @@ test("what is allowed under a profile is allowed by the profile, and under local
     );
     for (const tool of local.tools.keys()) {
       for (const args of VALUES.flatMap((a) => [{ a }, ...VALUES.map((b) => ({ a, b }))])) {
-        const [under, free] = [decide(hosted, profile, { tool, args }), decide(local, profiles.local, { tool, args })];
+        const [under, free] = [decide(hosted, CALLER, { tool, args }), decide(local, CALLER, { tool, args })];
         if (free.ok) counts[under.ok ? "allowed" : "heldBack"]++;
         if (!under.ok) continue;
         const { method, base, path, search, headers, query } = under.permit.request;

@@ -1,13 +1,13 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { allCodes } from "../../src/base/codes.ts";
 import { renderProblem } from "../../src/base/problem.ts";
 import { compile } from "../../src/compile/compile.ts";
 import { parseNodes } from "../../src/compile/parse.ts";
 import { profiles } from "../../src/model/profile.ts";
 import { failingExamples } from "../../src/review/examples.ts";
 import { ROOT, remit } from "../support/remit.ts";
-import { codesIn } from "./codes.ts";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 const filesIn = (folder, ending) =>
@@ -79,5 +79,10 @@ test("docs/errors.md lists exactly the codes that the source has", () => {
   const listed = rows.flatMap(([, family, names]) =>
     [...names.matchAll(/`([^`]+)`/g)].map(([, name]) => `${family}.${name}`),
   );
-  expect(listed.sort()).toEqual(codesIn(ROOT));
+  expect(listed.sort()).toEqual(allCodes().sort());
+});
+
+test("every released error code is still in the table", () => {
+  const released = read("tests/fixtures/released-codes.txt").trim().split("\n");
+  expect(released.filter((code) => !allCodes().includes(code))).toEqual([]);
 });

@@ -13,7 +13,7 @@ test("the audit tables are written in one folder, from one file of the gate, whi
   expect(having(/(INTO|UPDATE) audit/).sort()).toEqual(["state/audit/chain.ts", "state/audit/tally.ts"]);
   expect(having(/writer\.(append|end)\(/)).toEqual(["gate/record.ts"]);
   const payload = /\bargs\b|\.(body|details|message|coverage|show)\b|result\.(result|text)\b|\b[sS]eal/;
-  const code = ({ text }) => text.replace(/^.*context\.log\(.*$/gm, "");
+  const code = ({ text }) => text.replace(/^\s*log\(.*$/gm, "");
   const writers = sources.filter(({ path }) => /^(state\/audit\/|gate\/record\.ts)/.test(path));
   expect(writers.filter((source) => payload.test(code(source))).map(({ path }) => path)).toEqual([]);
 });

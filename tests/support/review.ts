@@ -2,6 +2,7 @@ import { kdlString } from "../../src/base/kdl.ts";
 import { renderProblem } from "../../src/base/problem.ts";
 import { compile } from "../../src/compile/compile.ts";
 import { decide } from "../../src/decide/decide.ts";
+import { LOCAL } from "../../src/model/caller.ts";
 import { profiles } from "../../src/model/profile.ts";
 
 const FOLDER = "/project";
@@ -22,7 +23,8 @@ export async function guardOf(text, files) {
   return guard;
 }
 
-export const allowed = (guard, { tool, args }) => decide(guard, guard.profile, { tool, args }).ok;
+export const CALLER = { principal: LOCAL, surface: "mcp" };
+export const allowed = (guard, { tool, args }) => decide(guard, CALLER, { tool, args }).ok;
 
 export const api = (inside, beside = "") =>
   `wrap api {\n base-url "api.example.com"\n auth none\n ${inside}\n}\n${beside}`;

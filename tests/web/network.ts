@@ -33,6 +33,6 @@ export async function offline(text, { names = {}, site, profile = profiles.local
   const gate = openGate(guard, { folder: folder() }, { client });
   atEnd(() => gate.close());
   const call = (tool, args = {}, signal = undefined) =>
-    gate.call({ surface: "library", principal: LOCAL, signal }, tool, args);
+    gate.call({ surface: "library", principal: LOCAL, signal }, { tool, args });
   return { call, resolved, dialled, guard };
 }

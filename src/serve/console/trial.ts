@@ -7,7 +7,7 @@ import type { CallTool } from "../http/api.ts";
 import { parseBody } from "../http/body.ts";
 import type { RouteRequest } from "../http/route.ts";
 import { ruleAt } from "./cite.ts";
-import type { Plan, RequestView } from "./wire.ts";
+import type { Plan, TrialResult } from "./wire.ts";
 
 export function planOf({ guard, redactor }: Gate, { parameter: tool, body, principal }: RouteRequest): Plan | Refusal {
   const args = parseBody(body);
@@ -34,7 +34,7 @@ function alreadyGiven({ operator }: Gate, tool: string, request: string | undefi
 }
 
 /** Sends only under the guard that made the dry run, so that what goes is what was shown. */
-export async function sendPlanned(gate: Gate, callTool: CallTool, asked: RouteRequest): Promise<RequestView | Refusal> {
+export async function sendPlanned(gate: Gate, callTool: CallTool, asked: RouteRequest): Promise<TrialResult | Refusal> {
   if (new URLSearchParams(asked.query).get("digest") !== gate.guard.digest)
     return invalid("guard.conflict", "the guard has changed since the dry run", "make the dry run again");
   const plan = planOf(gate, asked);

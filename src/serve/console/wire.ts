@@ -86,7 +86,7 @@ export type Plan = { readonly digest: string } & (
   | { readonly allowed: false; readonly error: FailureView; readonly rule?: Cited }
 );
 
-export type RequestView = { readonly done: boolean; readonly text: string };
+export type TrialResult = { readonly done: boolean; readonly text: string };
 
 export type Waiting = {
   readonly id: string;

@@ -1,6 +1,5 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { code } from "../../../review/markdown.ts";
 import type { Access, Cited, SandboxView, Status, ToolCard } from "../wire.ts";
 import { Badge, counted, Empty, Rule, Section } from "./parts.tsx";
 import { Picture } from "./picture.tsx";

@@ -1,7 +1,5 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { select } from "../../../kinds/http/grammar/openapi/grant/select.ts";
-import { code } from "../../../review/markdown.ts";
 import type { CallRow, Calls, Chain, ToolCard } from "../wire.ts";
 import { useAnswer } from "./ask.ts";
 import { Chart } from "./chart.tsx";

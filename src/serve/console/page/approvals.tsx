@@ -1,6 +1,5 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import { code } from "../../../review/markdown.ts";
 import type { FailureView, Waiting } from "../wire.ts";
 import { ask, useAnswer } from "./ask.ts";
 import { Badge, Empty, Section, Trouble } from "./parts.tsx";

@@ -1,6 +1,5 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { select } from "../../../kinds/http/grammar/openapi/grant/select.ts";
 import type { Bar, CallVerdict } from "../wire.ts";
 import { useAnswer } from "./ask.ts";
 import { Badge, Section } from "./parts.tsx";

@@ -1,5 +1,4 @@
 import type { VNode } from "preact";
-import { select } from "../../../kinds/http/grammar/openapi/grant/select.ts";
 import type { InputView } from "../wire.ts";
 
 function Control({ input: { name, type, choices }, id }: { input: InputView; id: string }): VNode {

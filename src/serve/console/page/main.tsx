@@ -1,6 +1,5 @@
 import { render, type VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { code } from "../../../review/markdown.ts";
 import type { Access, Status } from "../wire.ts";
 import { AccessView } from "./access.tsx";
 import { ActivityView } from "./activity.tsx";

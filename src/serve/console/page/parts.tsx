@@ -1,5 +1,4 @@
 import type { ComponentChildren, VNode } from "preact";
-import { code } from "../../../review/markdown.ts";
 import type { Cited, FailureView } from "../wire.ts";
 
 export function counted(count: number, noun: string, plural = `${noun}s`): string {

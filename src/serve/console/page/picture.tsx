@@ -1,5 +1,4 @@
 import type { VNode } from "preact";
-import { code } from "../../../review/markdown.ts";
 import type { TargetView, ToolCard, TraitView } from "../wire.ts";
 import { Badge, counted } from "./parts.tsx";
 

@@ -1,6 +1,5 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { code } from "../../../review/markdown.ts";
 import type { Members, SetCard } from "../wire.ts";
 import { useAnswer } from "./ask.ts";
 import { counted, Trouble } from "./parts.tsx";

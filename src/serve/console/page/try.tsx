@@ -1,8 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { select } from "../../../kinds/http/grammar/openapi/grant/select.ts";
-import { code } from "../../../review/markdown.ts";
-import type { Plan, RequestView, ToolCard } from "../wire.ts";
+import type { Plan, ToolCard, TrialResult } from "../wire.ts";
 import { type Answer, ask } from "./ask.ts";
 import { argumentsOf, Field, WHOLE, wholeOf } from "./form.tsx";
 import { Badge, Empty, Rule, Trouble } from "./parts.tsx";
@@ -11,10 +9,10 @@ import { Badge, Empty, Rule, Trouble } from "./parts.tsx";
 type Trial = { readonly round: number; readonly args: string; readonly answer: Answer<Plan> };
 
 function Sending({ tool, args, digest }: { tool: ToolCard; args: string; digest: string }): VNode {
-  const [sent, setSent] = useState<Answer<RequestView> | "sending">();
+  const [sent, setSent] = useState<Answer<TrialResult> | "sending">();
   const send = async (): Promise<void> => {
     setSent("sending");
-    setSent(await ask<RequestView>(`send/${tool.name}?digest=${digest}`, args));
+    setSent(await ask<TrialResult>(`send/${tool.name}?digest=${digest}`, args));
   };
   if (sent === "sending") return <p class="quiet">Sending…</p>;
   if (sent === undefined) {

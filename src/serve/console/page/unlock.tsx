@@ -1,6 +1,5 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { code } from "../../../review/markdown.ts";
 import type { FailureView } from "../wire.ts";
 import { ask } from "./ask.ts";
 import { Trouble } from "./parts.tsx";
