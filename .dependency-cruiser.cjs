@@ -1,41 +1,82 @@
-// The import rules of docs/architecture.md.
-const floors = [
-  ["policy"],
-  ["system"],
-  ["guardfile", "effects", "state"],
-  ["gate", "review", "packs", "author"],
-  ["cli", "serve", "index.ts"],
-];
-const under = (names) => `^src/(${names.join("|")})(/|$)`;
+// The import rules of docs/architecture.md. A name is a path below src/, and `*` is any one kind.
+const under = (names) => `^src/(${names.map((name) => name.replace("*", "[^/]+")).join("|")})(/|\\.tsx?$)`;
 const forbid = (name, from, to) => ({ name, severity: "error", from, to });
-const sideways = (name, floor) => floor.filter((other) => other !== name && !(name === "packs" && other === "review"));
+const AT_RUN_TIME = { dependencyTypesNot: ["type-only"] };
+
+const PURE = ["base", "model", "decide", "kinds/types", "kinds/policies", "kinds/*/types", "kinds/*/policy"];
+const PURE_LIBRARIES = "^(node:)?path$|node_modules/(ajv|re2js|ipaddr\\.js|@jmespath-community/jmespath)/";
+const COMPILER = ["compile", "kinds/grammars", "kinds/*/grammar"];
+const REVIEW = ["review", "kinds/reviewers", "kinds/*/review"];
+const EFFECTS = ["kinds/effects", "kinds/*/effect"];
+const SURFACES = ["serve", "cli", "index"];
+
+/** What each part may import at run time, beside itself and the pure folders. */
+const MAY_IMPORT = [
+  [["system"], []],
+  [["state"], ["system"]],
+  [["allowlists"], ["system", "compile"]],
+  [COMPILER, ["system", "allowlists"]],
+  [REVIEW, ["allowlists"]],
+  [
+    ["programs", "secrets"],
+    ["system", "state"],
+  ],
+  [EFFECTS, ["system", "programs", "kinds/mcp/protocol"]],
+  [["gate"], ["system", "state", "programs", "secrets", "kinds/effects"]],
+  [
+    ["packs", "author"],
+    ["system", "state", "programs", "secrets", "allowlists", ...COMPILER, ...REVIEW],
+  ],
+];
+
+/** The only importers of what spawns, dials, writes or reads a secret. The operator's own commands are named last. */
+const ONLY_FROM = {
+  "system/process": ["system", "programs"],
+  "system/run": ["programs", "cli/revision", "packs/ci"],
+  "system/client$": ["gate/gate"],
+  "system/client/(dial|pool)": ["system"],
+  "system/sandbox": ["system", "programs"],
+  "system/(anchored|scoped-files|scratch)": ["system", "kinds/*/effect"],
+  "system/(write|staging)": ["system", "programs", "cli/commands", "packs"],
+  "system/private": ["state"],
+  "system/listener": ["system", "serve/http/server"],
+  "programs/launch": ["gate/capability"],
+  "programs/sandbox/(confine|egress)": ["programs"],
+  "secrets/sources": ["gate/capability", "gate/gate"],
+  "kinds/effects": ["gate/runtime"],
+  "kinds/*/effect": EFFECTS,
+  "gate/capability": ["gate/pass"],
+};
+
+const only = (target) => (target.endsWith("$") ? `^src/${target.slice(0, -1)}\\.ts$` : under([target]));
 
 module.exports = {
   forbidden: [
-    forbid("no-cycle", {}, { circular: true }),
+    forbid("no-cycle", {}, { circular: true, viaOnly: AT_RUN_TIME }),
     forbid("resolves", {}, { couldNotResolve: true }),
-    ...floors
-      .slice(0, -1)
-      .map((floor, level) =>
-        forbid("imports-point-down", { path: under(floor) }, { path: under(floors.slice(level + 1).flat()) }),
+    forbid("pure-imports-only-pure", { path: under(PURE) }, { pathNot: [under(PURE), PURE_LIBRARIES] }),
+    forbid("base-imports-only-base", { path: under(["base"]) }, { path: "^src/", pathNot: under(["base"]) }),
+    ...MAY_IMPORT.map(([part, more]) =>
+      forbid(
+        "imports-point-down",
+        { path: under(part) },
+        { path: "^src/", pathNot: under([...part, ...more, ...PURE, "kinds/mcp/protocol"]), ...AT_RUN_TIME },
       ),
-    ...[floors[2], floors[3]].flatMap((floor) =>
-      floor.map((name) =>
-        forbid("no-sideways-import", { path: under([name]) }, { path: under(sideways(name, floor)) }),
-      ),
+    ),
+    forbid("surfaces-are-on-top", { pathNot: under(SURFACES) }, { path: under(SURFACES) }),
+    ...Object.entries(ONLY_FROM).map(([target, importers]) =>
+      forbid("only-effects-act", { pathNot: under(importers) }, { path: only(target), ...AT_RUN_TIME }),
     ),
     forbid(
       "only-system-does-io",
       { pathNot: "^src/system/" },
-      { dependencyTypes: ["core"], path: "^(node:)?(fs|child_process|net|tls|dgram|dns|http|https|http2)(/|$)" },
+      {
+        dependencyTypes: ["core"],
+        path: "^(node:)?(fs|child_process|net|tls|dgram|dns|http|https|http2)(/|$)",
+        ...AT_RUN_TIME,
+      },
     ),
     forbid("drivers-belong-to-state", { pathNot: "^src/state/" }, { path: "node_modules/(libsql|postgres)/" }),
-    forbid(
-      "mcp-belongs-to-serve-and-effects",
-      { pathNot: "^src/(serve|effects)/" },
-      { path: "node_modules/@modelcontextprotocol/" },
-    ),
-    forbid("review-causes-nothing", { path: "^src/review/" }, { path: "^src/(effects|system)/" }),
   ],
   options: {
     doNotFollow: { path: "node_modules" },

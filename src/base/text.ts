@@ -84,3 +84,5 @@ export function decodeText(bytes: Uint8Array): string | undefined {
     return undefined;
   }
 }
+
+export const MASK = "[redacted]";

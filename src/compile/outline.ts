@@ -1,6 +1,6 @@
 import { type Document, type Entry, getLocation, InvalidKdlError, type Node, parse } from "@bgotink/kdl";
 import { parse as parseOlder } from "@bgotink/kdl/v1-compat";
-import type { Extent, Outline } from "../review/suggest/outline.ts";
+import type { Extent, Outline } from "../base/kdl.ts";
 import { scan } from "./scan.ts";
 
 /** Where each node of a guardfile begins and ends. The file must be one that compiles. */

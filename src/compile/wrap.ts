@@ -118,3 +118,8 @@ export function readGrant(
     wrap: wrap.words.join(" "),
   };
 }
+
+/** The description of a grant that gives none: `List issue.` */
+export function sentence(verb: string, resource: string): string {
+  return `${verb.charAt(0).toUpperCase()}${verb.slice(1)} ${resource}.`.replace(/[_-]/g, " ");
+}

@@ -9,10 +9,11 @@ import type { Guard, Hiding } from "../model/guard.ts";
 import { type Redirect, redirectRefused } from "../model/outcome.ts";
 import type { FixedProgram } from "../model/program.ts";
 import { programReach, type Reach } from "../model/reach.ts";
+import { isCallerRule } from "../model/rules.ts";
 import { checkEgress } from "./addresses.ts";
 import { checkCeiling } from "./ceiling.ts";
 import { toolFor } from "./lookup.ts";
-import { checkRule, isCallerRule } from "./rules.ts";
+import { checkRule } from "./rules.ts";
 
 export type Call = {
   readonly tool: string;

@@ -3,30 +3,11 @@ import { globWords } from "../base/glob.ts";
 import { listed } from "../base/text.ts";
 import { type Planning, type Policy, policyOf } from "../kinds/policies.ts";
 import type { Request } from "../kinds/types.ts";
-import type { AttendedRule, InputRule, SharedRule, SourcesRule } from "../model/rules.ts";
+import { isSharedRule, type SharedRule } from "../model/rules.ts";
 import type { Rule, Tool } from "../model/tool.ts";
 import { checkInputRule, inputRuleWords } from "./input-rules.ts";
 import { checkPathRule } from "./paths.ts";
 import { checkRestrictedNames } from "./restricted-names.ts";
-
-const SHARED: Readonly<Record<SharedRule["kind"], "input" | "caller" | "other">> = {
-  set: "input",
-  glob: "input",
-  "any-match": "input",
-  pattern: "input",
-  "at-most-one": "input",
-  "not-empty": "input",
-  pinned: "input",
-  "restricted-names": "other",
-  path: "other",
-  sources: "caller",
-  attended: "caller",
-};
-
-export const isSharedRule = (rule: Rule): rule is SharedRule => Object.hasOwn(SHARED, rule.kind);
-export const isInputRule = (rule: Rule): rule is InputRule => isSharedRule(rule) && SHARED[rule.kind] === "input";
-export const isCallerRule = (rule: Rule): rule is SourcesRule | AttendedRule =>
-  isSharedRule(rule) && SHARED[rule.kind] === "caller";
 
 /** Checks a rule that any kind of tool can have. */
 export function checkSharedRule(rule: SharedRule, { guard, caller, tool, args }: Planning): Refusal | undefined {

@@ -4,11 +4,10 @@ import { parseJson } from "../base/json.ts";
 import { showDuration } from "../base/limits.ts";
 import { waiverOf } from "../decide/decide.ts";
 import { showRequest } from "../decide/dry-run.ts";
-import { ANSWER_MS } from "../kinds/mcp/protocol.ts";
 import { envelope, type Result } from "../model/outcome.ts";
 import type { AllowedCall } from "./call.ts";
 import type { Capability } from "./capability.ts";
-import type { Answer, Consent, PendingQuestion, Retry } from "./consent.ts";
+import { ANSWER_MS, type Answer, type Consent, type PendingQuestion, type Retry } from "./consent.ts";
 import { issueTicket, redeemTicket } from "./ticket.ts";
 
 /** `by` says who approved, for the record; it is absent when nobody had to. */

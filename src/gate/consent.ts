@@ -59,3 +59,6 @@ export function questionText({ about, tool, message, shown }: PendingQuestion): 
   const heading = about === "request" ? `The exact request of ${tool}:` : `The exact result of ${tool}:`;
   return `${printableLines(message)}\n\n${heading}\n${exactText(shown)}`;
 }
+
+/** How long a person has to answer a question. */
+export const ANSWER_MS = 5 * 60_000;

@@ -47,6 +47,8 @@ export type Policy<K extends Kind = Kind> = {
   steps(effect: Effect<K>): readonly string[];
   /** The inputs that become part of a URL's path. `plain` ones are sent as they are, but for encoding. */
   pathInputs(effect: Effect<K>): readonly { readonly input: string; readonly name: string; readonly plain: boolean }[];
+  /** Whether its result is an MCP server's own, and not wrapped in `{coverage, result}`. */
+  readonly relaysResult: boolean;
   /** What its entry in `tools/list` has beside the usual. */
   listed(tool: Tool<K>): JsonObject & { readonly annotations?: JsonObject };
   /** One line for the audit record: never a body, a query value or a secret. */

@@ -82,3 +82,24 @@ export function inputPathsOf(rule: Rule): readonly InputPath[] {
   if (rule.kind === "set") return rule.inputs;
   return rule.kind === "glob" || rule.kind === "pattern" ? [rule.input] : [];
 }
+
+const SHARED: Readonly<Record<SharedRule["kind"], "input" | "caller" | "other">> = {
+  set: "input",
+  glob: "input",
+  "any-match": "input",
+  pattern: "input",
+  "at-most-one": "input",
+  "not-empty": "input",
+  pinned: "input",
+  "restricted-names": "other",
+  path: "other",
+  sources: "caller",
+  attended: "caller",
+};
+
+export const isSharedRule = (rule: Rule): rule is SharedRule => Object.hasOwn(SHARED, rule.kind);
+
+export const isInputRule = (rule: Rule): rule is InputRule => isSharedRule(rule) && SHARED[rule.kind] === "input";
+
+export const isCallerRule = (rule: Rule): rule is SourcesRule | AttendedRule =>
+  isSharedRule(rule) && SHARED[rule.kind] === "caller";

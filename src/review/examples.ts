@@ -4,10 +4,11 @@ import { errorAt, type Problem, place, type Span } from "../base/problem.ts";
 import { propertiesOf, typesOf } from "../base/schema/schema.ts";
 import { didYouMean, editDistance, nearest, quoted } from "../base/text.ts";
 import { type Decision, decide } from "../decide/decide.ts";
-import { isSharedRule, ruleWords } from "../decide/rules.ts";
+import { ruleWords } from "../decide/rules.ts";
 import { reviewerOf } from "../kinds/reviewers.ts";
 import { LOCAL } from "../model/caller.ts";
 import type { Example, Guard } from "../model/guard.ts";
+import { isSharedRule } from "../model/rules.ts";
 import type { Rule, Tool } from "../model/tool.ts";
 
 export type TestReport = {

@@ -1,6 +1,6 @@
 import { entries, isList, type Json, stringifyJson } from "../base/json.ts";
+import { MASK } from "../base/text.ts";
 
-export const MASK = "[redacted]";
 /** Shorter text turns up everywhere by chance, and masking it would tell more than it hides. */
 const MIN_SECRET_LENGTH = 4;
 /** Longer secrets are found by their pieces, which keeps each pattern small. */

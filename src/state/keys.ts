@@ -2,9 +2,8 @@ import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { invalid, isRefusal, type Refusal } from "../base/failure.ts";
 import { parseGlob } from "../base/glob.ts";
 import { isList, parseJson } from "../base/json.ts";
-import { quoted } from "../base/text.ts";
+import { MASK, quoted } from "../base/text.ts";
 import type { Principal } from "../model/caller.ts";
-import { MASK } from "../secrets/redactor.ts";
 import type { Store } from "./store/store.ts";
 import { all, one, run, type Work } from "./store/work.ts";
 

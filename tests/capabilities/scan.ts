@@ -5,6 +5,7 @@ import { ROOT } from "../support/remit.ts";
 
 /** These only compute. Any other module, Node's or a package, counts as one that can reach outside. */
 const PURE = new Set([
+  "eventsource-parser",
   ..."async_hooks buffer crypto events os path perf_hooks readline stream string_decoder timers tty url util zlib".split(
     " ",
   ),

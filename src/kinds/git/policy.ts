@@ -100,6 +100,7 @@ export const gitPolicy: Policy<"git"> = {
   touches: ({ command }) => adapted(commandPolicy.touches(command)),
   steps: () => [],
   pathInputs: () => [],
+  relaysResult: false,
   listed: () => ({}),
   target: ({ command }) => commandPolicy.target(command),
   show: ({ command }) => showProgram(command),

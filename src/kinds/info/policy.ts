@@ -14,6 +14,7 @@ export const infoPolicy: Policy<"info"> = {
   touches: () => [],
   steps: () => [],
   pathInputs: () => [],
+  relaysResult: false,
   listed: () => ({ annotations: { openWorldHint: false } }),
   target: () => "server info",
   show: () => ({ info: true }),

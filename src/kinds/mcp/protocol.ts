@@ -32,9 +32,6 @@ export const RPC = {
 
 export const LOG_LEVELS: readonly Json[] = "debug info notice warning error critical alert emergency".split(" ");
 
-/** How long a person has to answer a question. */
-export const ANSWER_MS = 5 * 60_000;
-
 export type Id = string | number | bigint;
 
 export function isId(value: Json | undefined): value is Id {

@@ -73,6 +73,7 @@ export const webPolicy: Policy<"web"> = {
   touches: ({ origin, path, addresses, search }) => [page(origin, path, addresses, search.slice(1))],
   steps: () => [],
   pathInputs: () => [],
+  relaysResult: false,
   listed: () => ({}),
   target: ({ origin, path }) => `GET ${origin}${path}`,
   show: ({ origin, path, search, addresses }) => ({ method: "GET", url: origin + path + search, addresses }),

@@ -1,10 +1,10 @@
 import { alike } from "../../base/alike.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { isCallerRule, isSharedRule, ruleWords } from "../../decide/rules.ts";
+import { ruleWords } from "../../decide/rules.ts";
 import { reachesOf, wordsOf } from "../../kinds/policies.ts";
 import { reviewerOf, type Side } from "../../kinds/reviewers.ts";
 import type { Guard } from "../../model/guard.ts";
-import type { PathRule } from "../../model/rules.ts";
+import { isCallerRule, isSharedRule, type PathRule } from "../../model/rules.ts";
 import { visiblePaths } from "../../model/sandbox.ts";
 import { type Rule, type Tool, TRAITS } from "../../model/tool.ts";
 import { schemaAt, withText } from "../calls/inputs.ts";

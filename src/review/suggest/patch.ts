@@ -1,4 +1,4 @@
-import type { Extent } from "./outline.ts";
+import type { Extent } from "../../base/kdl.ts";
 
 export type Edit = Extent & { readonly text: string };
 

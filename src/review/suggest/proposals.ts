@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../base/json.ts";
-import { kdlGlob, kdlString } from "../../base/kdl.ts";
+import { kdlGlob, kdlString, type Outline } from "../../base/kdl.ts";
 import { place, type Span } from "../../base/problem.ts";
 import { scalarText, valuesAt } from "../../base/schema/schema.ts";
 import { counted, listed } from "../../base/text.ts";
@@ -8,7 +8,6 @@ import { everyTool, type Guard } from "../../model/guard.ts";
 import type { Rule, Tool } from "../../model/tool.ts";
 import { checkOneRule } from "../calls/witness.ts";
 import { globLanguage } from "../language/globs.ts";
-import type { Outline } from "./outline.ts";
 import type { Edit } from "./patch.ts";
 import { argumentsIn, type Seen } from "./usage.ts";
 

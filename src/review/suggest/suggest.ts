@@ -1,11 +1,11 @@
 import { added } from "../../base/alike.ts";
+import type { Outline } from "../../base/kdl.ts";
 import type { Problem } from "../../base/problem.ts";
 import { requiredOf } from "../../base/schema/schema.ts";
 import { counted, printable } from "../../base/text.ts";
 import type { Guard } from "../../model/guard.ts";
 import { diffGuards } from "../diff/compare.ts";
 import { failingExamples } from "../examples.ts";
-import type { Outline } from "./outline.ts";
 import { applied, type Edit, removal, unifiedDiff } from "./patch.ts";
 import { narrowerGlobs, nodeAt, type Proposal, type Subject, unusedGrants } from "./proposals.ts";
 import { type Refused, refusedCalls } from "./refused.ts";

@@ -2,7 +2,7 @@ import { EXIT_CODES } from "../../base/failure.ts";
 import { entries, isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import type { ListedTool } from "../../decide/listing.ts";
 import type { Gate } from "../../gate/types.ts";
-import { isMcpTool } from "../../kinds/mcp/policy/index.ts";
+import { policyOf } from "../../kinds/policies.ts";
 import { VERSION } from "../../system/package.ts";
 import { json } from "./reply.ts";
 import type { Route } from "./route.ts";
@@ -82,8 +82,8 @@ function document({ guard }: Gate, tools: readonly ListedTool[], routes: readonl
     const responses = { ...failures, ...(isObject(operation.responses) && operation.responses) };
     paths[path] = { ...paths[path], [method.toLowerCase()]: { ...operation, responses } };
   };
-  for (const tool of tools)
-    add(`/api/${tool.name}`, "POST", toolOperation(tool, isMcpTool(guard.tools.get(tool.name))));
+  const relayed = [...guard.tools.values()].filter((tool) => policyOf(tool).relaysResult).map(({ name }) => name);
+  for (const tool of tools) add(`/api/${tool.name}`, "POST", toolOperation(tool, relayed.includes(tool.name)));
   for (const { path, method, operation } of routes) if (operation !== undefined) add(path, method, operation);
 
   const inputs = tools.map(({ name, inputSchema }) => [

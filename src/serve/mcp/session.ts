@@ -1,7 +1,8 @@
 import { logBug } from "../../base/failure.ts";
 import { deeperThan, isList, isObject, type Json, type JsonObject, own, stringifyJson } from "../../base/json.ts";
 import { MAX_DEPTH } from "../../base/limits.ts";
-import { ANSWER_MS, type Id, isId, META, MODERN, RPC } from "../../kinds/mcp/protocol.ts";
+import { ANSWER_MS } from "../../gate/consent.ts";
+import { type Id, isId, META, MODERN, RPC } from "../../kinds/mcp/protocol.ts";
 import type { Principal, Session } from "../../model/caller.ts";
 import type { ClientConnection, Exchange, McpEndpoint, Send, Subscriptions } from "./exchange.ts";
 import { serveMethod } from "./methods.ts";

@@ -1,11 +1,10 @@
 import { objectSchema } from "../../../base/schema/schema.ts";
 import { didYouMean, quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
-import { checkCacheLater, readExpression, readGrant, type Wrap } from "../../../compile/wrap.ts";
+import { checkCacheLater, readExpression, readGrant, sentence, type Wrap } from "../../../compile/wrap.ts";
 import type { Denial } from "../../../model/guard.ts";
 import type { Tool, Trait } from "../../../model/tool.ts";
 import type { Grammar } from "../../grammars.ts";
-import { sentence } from "../../http/grammar/grant.ts";
 import type { ActionStep } from "../types.ts";
 import { readInputs } from "./inputs.ts";
 import { readStep } from "./steps.ts";

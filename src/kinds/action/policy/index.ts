@@ -6,9 +6,8 @@ import { conform } from "../../../base/schema/conform.ts";
 import { propertiesOf } from "../../../base/schema/schema.ts";
 import { quoted } from "../../../base/text.ts";
 import { checkInputRule } from "../../../decide/input-rules.ts";
-import { isInputRule } from "../../../decide/rules.ts";
 import { findTool } from "../../../model/guard.ts";
-import { inputPathsOf } from "../../../model/rules.ts";
+import { inputPathsOf, isInputRule } from "../../../model/rules.ts";
 import type { Tool } from "../../../model/tool.ts";
 import type { Planning, Policy } from "../../policies.ts";
 import type { ActionRequest, ActionStep, StepValue } from "../types.ts";
@@ -76,6 +75,7 @@ export const actionPolicy: Policy<"action"> = {
   touches: () => [],
   steps: ({ steps }) => steps.map(({ tool }) => tool),
   pathInputs: () => [],
+  relaysResult: false,
   listed: () => ({}),
   target: ({ steps }) => `action ${steps.map(({ tool }) => tool).join(", ")}`,
   words: ({ steps }) => steps.map(stepWords).join(", then "),

@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { objectSchema } from "../../../base/schema/schema.ts";
+import { distinctFields, schemaOf } from "../../../compile/fields.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readFolder } from "../../../compile/paths.ts";
 import { readBin } from "../../../compile/program.ts";
@@ -7,7 +8,6 @@ import { readSandbox } from "../../../compile/sandbox.ts";
 import { readGrant, type Wrap } from "../../../compile/wrap.ts";
 import type { Program } from "../../../model/program.ts";
 import type { Tool } from "../../../model/tool.ts";
-import { distinct, schemaOf } from "../../http/grammar/inline/fields.ts";
 import type { CommandEffect, CommandRule } from "../types.ts";
 import { readArgv } from "./argv.ts";
 import { type FlagPolicy, readGrantPolicy, warnOfGaps } from "./flags.ts";
@@ -78,7 +78,7 @@ export async function readCommand(
   const root = (adapted ? undefined : setting.root) ?? cwd ?? grant.file.folder;
   const within = { root, access: adapted ? "browse" : readOnly ? "read" : "write" } as const;
   const inputs = grant.children("input").flatMap((node) => readInput(wrap, node, within));
-  distinct(inputs);
+  distinctFields(inputs);
   const typed = inputs.length > 0;
   checkForm(grant, words, typed);
   // An adapter turns counts and switches into flags of its own choosing.

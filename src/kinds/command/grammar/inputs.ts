@@ -1,13 +1,13 @@
 import { conform } from "../../../base/schema/conform.ts";
 import { objectSchema, type Schema } from "../../../base/schema/schema.ts";
 import { quoted } from "../../../base/text.ts";
+import { bounds, type Field, SCALARS } from "../../../compile/fields.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readPathGlobs } from "../../../compile/paths.ts";
 import { readGlobs } from "../../../compile/restrict.ts";
 import type { Wrap } from "../../../compile/wrap.ts";
 import type { Scope } from "../../../model/rules.ts";
 import type { Rule } from "../../../model/tool.ts";
-import { bounds, type Field, SCALARS } from "../../http/grammar/inline/fields.ts";
 import type { CommandInput } from "../types.ts";
 
 export type Input = Field & {

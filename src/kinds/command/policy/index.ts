@@ -60,6 +60,7 @@ export const commandPolicy: Policy<"command"> = {
   touches: ({ program, argv }) => [programReach(program, argv)],
   steps: () => [],
   pathInputs: () => [],
+  relaysResult: false,
   listed: () => ({}),
   target: ({ program, summary }) => [basename(program.bin), ...summary].join(" "),
   show: showProgram,

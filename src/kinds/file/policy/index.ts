@@ -50,6 +50,7 @@ export const filePolicy: Policy<"file"> = {
   touches: reach,
   steps: () => [],
   pathInputs: () => [],
+  relaysResult: false,
   listed: () => ({ annotations: { openWorldHint: false } }),
   target: ({ verb, path }) => `${verb} ${path || "."}`,
   show: ({ kind: _kind, scope: _scope, path, ...rest }) => ({ ...rest, path: path || "." }),

@@ -1,8 +1,8 @@
+import { readFields, schemaOf } from "../../../compile/fields.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readExpression, type Wrap } from "../../../compile/wrap.ts";
 import type { Shaping, Trait } from "../../../model/tool.ts";
 import type { HttpEffect } from "../types.ts";
-import { readFields, schemaOf } from "./inline/fields.ts";
 import { flatOrBlock } from "./inline/query.ts";
 
 /** `fail-when` and `returns`, added to what `readGrant` read. All of these need a reply that is parsed. */
@@ -48,9 +48,4 @@ export function methodOf(verb: string): string | undefined {
 export function traitOf(verb: string, method: string): Trait {
   if (method === "DELETE" || verb === "delete") return "destroys";
   return method === "GET" || method === "HEAD" ? "reads" : "changes";
-}
-
-/** The description of a grant that gives none: `List issue.` */
-export function sentence(verb: string, resource: string): string {
-  return `${verb.charAt(0).toUpperCase()}${verb.slice(1)} ${resource}.`.replace(/[_-]/g, " ");
 }

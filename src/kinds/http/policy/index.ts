@@ -62,6 +62,7 @@ export const httpPolicy: Policy<"http"> = {
     ...contentsOf(request.body).flatMap((content) => ("file" in content ? folderOf(content.file.scope) : [])),
   ],
   steps: () => [],
+  relaysResult: false,
   pathInputs: ({ parameters }) =>
     parameters
       .filter((one) => one.in === "path")

@@ -5,8 +5,7 @@ import { branchesOf, type InputPath, propertiesOf, requiredOf, type Schema } fro
 import { didYouMean, quoted } from "../../../base/text.ts";
 import { bind, bindsNothing, partialTuple, type SchemaMismatch } from "../../../decide/bind.ts";
 import { mayHoldKeys, wireNamesOf } from "../../../decide/restricted-names.ts";
-import { isInputRule } from "../../../decide/rules.ts";
-import { inputPathsOf } from "../../../model/rules.ts";
+import { inputPathsOf, isInputRule } from "../../../model/rules.ts";
 import type { Rule, Tool } from "../../../model/tool.ts";
 import { withPins } from "./pins.ts";
 

@@ -64,6 +64,7 @@ export const mcpPolicy: Policy<"mcp"> = {
   touches: (request) => reachesFor(request, request.upstream.trusted ? ["POST", "GET", "DELETE"] : ["POST"]),
   steps: () => [],
   pathInputs: () => [],
+  relaysResult: true,
   listed: ({ effect }) => effect.listed ?? {},
   target({ upstream, method, params }) {
     // A URI's query can hold what a record must not.
@@ -85,7 +86,6 @@ export const mcpPolicy: Policy<"mcp"> = {
   },
 };
 
-/** Whether a tool's result is an upstream's own, in the shape that MCP gives it. */
 export const isMcpTool = (tool: Tool | undefined): tool is Tool<"mcp"> => tool?.effect.kind === "mcp";
 
 /** The inner tools that stand for one method of the upstreams: their resources and prompts, where granted. */

@@ -3,8 +3,7 @@ import { propertiesOf, requiredOf, type Schema, typesOf } from "../../../base/sc
 import { quoted } from "../../../base/text.ts";
 import type { SchemaMismatch } from "../../../decide/bind.ts";
 import { checkInputRule } from "../../../decide/input-rules.ts";
-import { isInputRule } from "../../../decide/rules.ts";
-import { inputPathsOf } from "../../../model/rules.ts";
+import { inputPathsOf, isInputRule } from "../../../model/rules.ts";
 import type { Rule, Tool } from "../../../model/tool.ts";
 import { literalOf } from "../../../model/value.ts";
 

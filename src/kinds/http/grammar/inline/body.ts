@@ -2,9 +2,9 @@ import type { Json } from "../../../../base/json.ts";
 import type { Schema } from "../../../../base/schema/schema.ts";
 import { quoted } from "../../../../base/text.ts";
 import { readData } from "../../../../compile/data.ts";
+import { type Field, type Place, readFields, SCALARS, schemaOf } from "../../../../compile/fields.ts";
 import type { Node } from "../../../../compile/node.ts";
 import type { BodyTemplate } from "../../types.ts";
-import { type Field, type Place, readFields, SCALARS, schemaOf } from "./fields.ts";
 import { flatOrBlock } from "./query.ts";
 
 type Mapping = {

@@ -1,16 +1,16 @@
 import { quoted } from "../../../../base/text.ts";
+import { distinctFields, type Field, schemaOf } from "../../../../compile/fields.ts";
 import type { Node } from "../../../../compile/node.ts";
-import { type Compiled, readGrant, type Wrap } from "../../../../compile/wrap.ts";
+import { type Compiled, readGrant, sentence, type Wrap } from "../../../../compile/wrap.ts";
 import { wireNamesOf } from "../../../../decide/restricted-names.ts";
 import type { SetRule } from "../../../../model/rules.ts";
 import type { Tool } from "../../../../model/tool.ts";
 import type { Connection, HttpEffect, Parameter } from "../../types.ts";
 import { readConnection } from "../connection.ts";
-import { METHODS, methodOf, readAllowMetacharacters, readShaping, sentence, traitOf } from "../grant.ts";
+import { METHODS, methodOf, readAllowMetacharacters, readShaping, traitOf } from "../grant.ts";
 import { readPathTemplate } from "../path.ts";
 import { checkFixed } from "../restricted.ts";
 import { readBody } from "./body.ts";
-import { distinct, type Field, schemaOf } from "./fields.ts";
 import { readQuery } from "./query.ts";
 
 function readMethod(grant: Node, verb: string): string {
@@ -75,7 +75,7 @@ function readTool(wrap: Wrap, connection: Connection, grant: Node): Tool[] {
     {
       ...base,
       positionals: names,
-      schema: schemaOf(distinct([...inPath, ...query.fields, ...body.fields])),
+      schema: schemaOf(distinctFields([...inPath, ...query.fields, ...body.fields])),
       wireNames: wireNamesOf(
         sent,
         wrap.restrictions.sets.flatMap(({ names }) => names),

@@ -1,8 +1,8 @@
 import { didYouMean, quoted } from "../../../../base/text.ts";
+import { type Field, type Place, readFields } from "../../../../compile/fields.ts";
 import type { Node } from "../../../../compile/node.ts";
 import type { AtMostOneRule } from "../../../../model/rules.ts";
 import type { Parameter } from "../../types.ts";
-import { type Field, type Place, readFields } from "./fields.ts";
 
 export type Query = {
   readonly fields: readonly Field[];

@@ -4,13 +4,13 @@ import { parseBase } from "../../../../base/url.ts";
 import { checkHeaderName } from "../../../../compile/auth.ts";
 import type { Node } from "../../../../compile/node.ts";
 import { readGlobs } from "../../../../compile/restrict.ts";
-import { readGrant, type Wrap } from "../../../../compile/wrap.ts";
+import { readGrant, sentence, type Wrap } from "../../../../compile/wrap.ts";
 import { wireNamesOf } from "../../../../decide/restricted-names.ts";
 import type { GlobRule } from "../../../../model/rules.ts";
 import type { Tool } from "../../../../model/tool.ts";
 import type { Template, Value } from "../../../../model/value.ts";
 import type { Connection, HttpEffect } from "../../types.ts";
-import { METHODS, sentence, traitOf } from "../grant.ts";
+import { METHODS, traitOf } from "../grant.ts";
 import { readPathTemplate } from "../path.ts";
 import { checkFixed } from "../restricted.ts";
 

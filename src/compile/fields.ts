@@ -1,9 +1,9 @@
-import type { Json } from "../../../../base/json.ts";
-import { type InputPath, objectSchema, type Schema } from "../../../../base/schema/schema.ts";
-import { quoted } from "../../../../base/text.ts";
-import type { Node } from "../../../../compile/node.ts";
-import type { Sets } from "../../../../compile/sets.ts";
-import type { SetRule } from "../../../../model/rules.ts";
+import type { Json } from "../base/json.ts";
+import { type InputPath, objectSchema, type Schema } from "../base/schema/schema.ts";
+import { quoted } from "../base/text.ts";
+import type { SetRule } from "../model/rules.ts";
+import { Node } from "./node.ts";
+import { Sets } from "./sets.ts";
 
 export type Field = { readonly name: string; readonly schema: Schema; readonly required: boolean; readonly node: Node };
 
@@ -27,7 +27,7 @@ export function schemaOf(fields: readonly Field[]): Schema {
 }
 
 /** Reports each field whose name an earlier one has. */
-export function distinct(fields: readonly Field[]): Field[] {
+export function distinctFields(fields: readonly Field[]): Field[] {
   const firsts = new Map<string, Field>();
   for (const field of fields) {
     const first = firsts.get(field.name);
@@ -46,7 +46,7 @@ export function distinct(fields: readonly Field[]): Field[] {
 /** The `field`, `array` and `object` children of a block. */
 export function readFields(block: Node, place: Place): Field[] {
   const nodes = place.scalarsOnly ? block.children("field", "array") : block.children("field", "array", "object");
-  return distinct(
+  return distinctFields(
     nodes.flatMap((node) => {
       const name = node.text();
       const schema = readSchema(node, { ...place, path: [...place.path, name ?? ""] });
@@ -125,7 +125,7 @@ function readVariant(variant: Node, place: Place): Schema {
   const cases = variant.children("case").map((node): Field => {
     const name = node.text() ?? "";
     const marker: Field = { name: tag, schema: { type: "string", const: name }, required: true, node };
-    return { ...marker, name, schema: schemaOf(distinct([marker, ...readFields(node, place)])) };
+    return { ...marker, name, schema: schemaOf(distinctFields([marker, ...readFields(node, place)])) };
   });
-  return { type: "object", oneOf: distinct(cases).map(({ schema }): Json => schema) };
+  return { type: "object", oneOf: distinctFields(cases).map(({ schema }): Json => schema) };
 }
