@@ -1,14 +1,17 @@
 import { isRefusal, type Log, type Refusal } from "../base/failure.ts";
+import { lazy } from "../base/lazy.ts";
 import type { Value } from "../model/value.ts";
+import { tooManyTries, vaultLocked } from "../state/blocked.ts";
 import type { Store } from "../state/store/store.ts";
 import type { Entries } from "../state/vault/entries.ts";
-import { tooManyTries, vaultLocked } from "../state/vault/refusals.ts";
-import { findVault, isMissing, passwordFromFile, unlock } from "../state/vault/vault.ts";
 import type { Redactor } from "./redactor.ts";
 
 const FREE_TRIES = 5;
 const FIRST_WAIT_MS = 30_000;
 const MAX_WAIT_MS = 900_000;
+
+// Most guards read no vault.
+const stored = lazy(() => import("../state/vault/vault.ts"));
 
 type VaultContext = { readonly store: Store; readonly redactor: Redactor; readonly log: Log };
 
@@ -42,8 +45,9 @@ export class VaultLock {
   /** Looks at the guard anew, and uses the password file if there is one. Refuses when that file does not work. */
   async prepare(): Promise<Refusal | undefined> {
     if (this.#entries !== undefined) return this.#maskAll(this.#entries);
-    const needed = this.#wanted().length > 0 && !isMissing(await findVault(this.#context.store));
-    this.#setLocked(needed && this.#entries === undefined);
+    if (this.#wanted().length === 0) return void this.#setLocked(false);
+    const { findVault, isMissing, passwordFromFile } = await stored();
+    this.#setLocked(!isMissing(await findVault(this.#context.store)) && this.#entries === undefined);
     const password = this.#locked ? passwordFromFile() : undefined;
     return typeof password === "string" ? this.unlock(password) : password;
   }
@@ -58,7 +62,7 @@ export class VaultLock {
   /** `value vault "NAME"`. `undefined` means that there is no such entry. */
   async read(name: string): Promise<string | undefined | Refusal> {
     if (this.#entries !== undefined) return this.#entries.get(name);
-    const found = await findVault(this.#context.store);
+    const found = await (await stored()).findVault(this.#context.store);
     if (!found.ok) return found;
     const refusal = await this.prepare();
     if (refusal !== undefined) this.#context.log("warning", refusal.error.message);
@@ -73,6 +77,7 @@ export class VaultLock {
     if (this.#entries !== undefined) return undefined;
     const wait = this.#nextTry - performance.now();
     if (wait > 0) return tooManyTries(wait);
+    const { findVault, unlock } = await stored();
     const found = await findVault(this.#context.store);
     if (!found.ok) return found;
     const entries = await unlock(found, password);

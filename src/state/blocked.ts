@@ -101,3 +101,14 @@ export class StoreFault extends Error {
     return reasons.some((reason) => reason === this.refusal.error.details.reason);
   }
 }
+
+export function vaultLocked(): Refusal {
+  const hint = "the operator unlocks it in the console, or starts remit with REMIT_VAULT_PASSWORD_FILE";
+  return blocked("vault.locked", "the vault is locked", hint);
+}
+
+export function tooManyTries(waitMs: number): Refusal {
+  const seconds = Math.ceil(waitMs / 1000);
+  const details = { retry_after_seconds: seconds };
+  return blocked("vault.too-many-tries", "too many wrong passwords were tried", `try again in ${seconds} s`, details);
+}

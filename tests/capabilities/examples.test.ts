@@ -103,8 +103,8 @@ describe.skipIf(process.platform !== "linux")("examples that really run (needs L
     const guard = await compiled(file);
     // Another's server or program is not ours to start: those tools are only dry-run, above.
     const isLocal = ({ tool, request }) => {
-      const { kind, git } = guard.tools.get(tool).effect;
-      return kind === "file" || git !== undefined || (kind === "http" && request.url.includes(host.url));
+      const { kind } = guard.tools.get(tool).effect;
+      return kind === "file" || kind === "git" || (kind === "http" && request.url.includes(host.url));
     };
     const calls = guard.upstreams.length === 0 ? callsOf(guard).filter(isLocal) : [];
     const places = { folder: dirname(file), state: folder() };

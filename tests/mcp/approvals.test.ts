@@ -61,7 +61,7 @@ describe.each(ERAS)("by elicitation, %s", (era) => {
         "Bearer <literal>",
       ])
         expect(asked[2].message).toContain(part);
-      expect(asked[2].requestedSchema.properties).toEqual({});
+      expect(Object.keys(asked[2].requestedSchema.properties)).toEqual(["approve"]);
       expect((await recordsIn(state)).filter(({ approval }) => approval)).toMatchObject([
         { tool: "create_note", approval: "elicitation" },
       ]);
@@ -217,7 +217,7 @@ test("a result that waits for review goes only to the call that it belongs to, o
   };
   const { requestState, inputRequests } = (await post("1")).json.result;
   // Without a session there is no connection to waive anything for.
-  expect(inputRequests.approval.params.requestedSchema.properties).toEqual({});
+  expect(Object.keys(inputRequests.approval.params.requestedSchema.properties)).toEqual(["approve"]);
   expect((await post("2", requestState)).error.code).toBe(-32602);
   expect((await post("1", requestState)).json.result.structuredContent.result.url).toBe("/notes/1");
   expect((await post("1", requestState)).error.code).toBe(-32602);

@@ -46,6 +46,7 @@ test("`post-call` reads an embedded resource too", async () => {
 test.each(ERAS)("a tool that changes while a person is asked is not called, %s", async (era) => {
   const { connect, root, seen } = project(`confirm "read_note"\n${wrap("can read_note")}`);
   const client = await connect({ era, elicit: () => writeFileSync(join(root, "changed"), "") ?? ACCEPT });
+  await client.listTools();
   expect((await client.call("read_note")).error.code).toBe("upstream.changed");
   expect(seen("tools/call")).toEqual([]);
 });

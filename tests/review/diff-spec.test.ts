@@ -65,7 +65,7 @@ describe("a diff of grants from an API document", () => {
       titled({ ...TEXT, pattern: "^a*$" }),
       /outside \/\^a\+\$\/ \[proven/,
     ],
-    ["an upload's files", [uploads("out/*.txt")], [uploads("out/**")], /other paths.*to upload them.*proven/],
+    ["an upload's files", [uploads("out/*.txt")], [uploads("out/**")], /other paths, such as out\/x.*proven/],
     [
       "an action's matches",
       [action('matches "a" message="m"')],

@@ -55,7 +55,7 @@ for (const { name, missing, fresh } of STORES) {
       });
       expect(sent()).toEqual([CREATE, READ, COPY]);
       expect(await rows(store, "run_steps")).toEqual([]);
-      expect((await store.seal()).open(`run ${id}`, (await store.runs.get(id)).sealed)).toBeUndefined();
+      expect((await store.seal()).decrypt(`run ${id}`, (await store.runs.get(id)).sealed)).toBeUndefined();
       expect(JSON.stringify(await rows(store, "audit"))).not.toContain("private words");
       const [action, ...steps] = await recordsIn(state);
       expect(steps).toMatchObject(Array(3).fill({ run: id, parent: action.seq, principal: "bot", surface: "api" }));

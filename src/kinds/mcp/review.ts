@@ -112,6 +112,7 @@ function describe({ guard, tool }: Side<"mcp">): string[] {
     described: SAID,
     listed: SAID,
     pins: SAID,
+    mismatch: ({ fault }) => `is blocked: ${fault}`,
     upstream,
   });
   return tool.discovery === undefined

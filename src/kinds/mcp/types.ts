@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { Limits } from "../../base/limits.ts";
 import type { Span } from "../../base/problem.ts";
+import type { SchemaMismatch } from "../../decide/bind.ts";
 import type { FixedProgram } from "../../model/program.ts";
 import type { Auth, Named, Value } from "../../model/value.ts";
 
@@ -62,6 +63,8 @@ export type McpEffect = {
   readonly described?: boolean;
   /** What else of the upstream's own definition is listed to the agent, such as its title. */
   readonly listed?: JsonObject;
+  /** Why the guardfile's rules do not fit the baseline. Every call is then blocked. */
+  readonly mismatch?: SchemaMismatch;
   /** `pin "TOOL" { argument … }` */
   readonly pins: Named<Value>;
 };

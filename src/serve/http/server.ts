@@ -1,7 +1,7 @@
 import { blocked, isRefusal, logBug, type Refusal, shuttingDown } from "../../base/failure.ts";
 import type { Gate } from "../../gate/types.ts";
 import { envelope } from "../../model/outcome.ts";
-import { vaultLocked } from "../../state/vault/refusals.ts";
+import { vaultLocked } from "../../state/blocked.ts";
 import { type Certificate, type Incoming, type Listener, listen, type Outgoing } from "../../system/listener.ts";
 import { authenticator, type Credentials } from "./authenticate.ts";
 import { garbledRequest, readBody } from "./body.ts";

@@ -5,11 +5,6 @@ export function noVault(): Refusal {
   return blocked("vault.missing", "this state has no vault", "run `remit vault init`, with the same --state");
 }
 
-export function vaultLocked(): Refusal {
-  const hint = "the operator unlocks it in the console, or starts remit with REMIT_VAULT_PASSWORD_FILE";
-  return blocked("vault.locked", "the vault is locked", hint);
-}
-
 export function wrongPassword(): Refusal {
   return denied("vault.wrong-password", "the password does not open the vault", "try again, or: remit vault recover");
 }
@@ -17,12 +12,6 @@ export function wrongPassword(): Refusal {
 export function wrongCode(): Refusal {
   const hint = "give the code that `remit vault init`, or the last `remit vault recover`, printed";
   return denied("vault.wrong-code", "the recovery code does not open the vault", hint);
-}
-
-export function tooManyTries(waitMs: number): Refusal {
-  const seconds = Math.ceil(waitMs / 1000);
-  const details = { retry_after_seconds: seconds };
-  return blocked("vault.too-many-tries", "too many wrong passwords were tried", `try again in ${seconds} s`, details);
 }
 
 export function unusableKey(why: "newer" | "damaged"): Refusal {

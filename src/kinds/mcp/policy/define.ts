@@ -122,14 +122,14 @@ export function toolMissing(name: string): Refusal {
   );
 }
 
-const unusable = ({ code, fault, hint }: SchemaMismatch): Refusal =>
+export const unusable = ({ code, fault, hint }: SchemaMismatch): Refusal =>
   blocked("upstream.misfit", fault, hint, { cause: code });
 
 /** Defines by their baselines the tools of one upstream that has no lock. `granted` are all its tools, as compiled. */
 export function defineDiscovered(granted: readonly McpTool[], found: Json): Map<string, Tool | Refusal> {
   const results = granted.map((tool) => {
     const baseline = own(own(found, "baselines"), tool.effect.name ?? "");
-    return { name: tool.name, made: isObject(baseline) ? defineTool(tool, baseline) : undefined };
+    return { tool, made: isObject(baseline) ? defineTool(tool, baseline) : undefined };
   });
   const defined = results.flatMap(({ made }) => (made === undefined || "fault" in made ? [] : [made]));
   const unbound = granted[0]?.rules.find(
@@ -137,9 +137,11 @@ export function defineDiscovered(granted: readonly McpTool[], found: Json): Map<
   );
   const mismatch = unbound && bindsNothing(inputPathsOf(unbound).flat(), []);
   return new Map(
-    results.map(({ name, made }): [string, Tool | Refusal] => {
+    results.map(({ tool, made }): [string, Tool | Refusal] => {
+      const { name, effect } = tool;
       if (made === undefined) return [name, toolMissing(name)];
-      if ("fault" in made) return [name, unusable(made)];
+      if ("fault" in made)
+        return [name, { ...tool, rules: [], discovery: undefined, effect: { ...effect, mismatch: made } }];
       return [name, mismatch ? unusable(mismatch) : made.tool];
     }),
   );

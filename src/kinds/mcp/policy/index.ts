@@ -1,3 +1,4 @@
+import type { Refusal } from "../../../base/failure.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import { scalarText } from "../../../base/schema/schema.ts";
 import { originFor } from "../../../decide/ceiling.ts";
@@ -10,7 +11,7 @@ import type { Tool } from "../../../model/tool.ts";
 import { NO_AUTH, showTemplates, showUrl, showValue, valuesIn } from "../../../model/value.ts";
 import type { Planning, Policy } from "../../policies.ts";
 import type { McpEffect, McpMethod, McpRequest, McpServer, Upstream } from "../types.ts";
-import { defineDiscovered } from "./define.ts";
+import { defineDiscovered, unusable } from "./define.ts";
 
 /** The credential of an untrusted file's upstream is the profile's, for this very origin and path. */
 function withCredential(upstream: Upstream, profile: Profile): Upstream {
@@ -28,8 +29,9 @@ function reachesFor({ upstream: { server }, pins }: McpEffect | McpRequest, meth
   return methods.map((method) => ({ kind: "host", origin, method, path, search, auth: server, values }));
 }
 
-function plan({ guard, tool: { effect, controls }, args }: Planning<"mcp">): McpRequest {
-  const { method, name, pins, definition, reader } = effect;
+function plan({ guard, tool: { effect, controls }, args }: Planning<"mcp">): McpRequest | Refusal {
+  const { method, name, pins, definition, reader, mismatch } = effect;
+  if (mismatch !== undefined) return unusable(mismatch);
   return {
     kind: "mcp",
     upstream: withCredential(effect.upstream, guard.profile),

@@ -1,0 +1,172 @@
+// Law 4: after any wait a call is decided again, with its key. Each wait meets each thing that can change meanwhile.
+import { chmodSync, existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { overStdio, seenIn } from "../mcp/support.ts";
+import { document, param } from "../openapi/support.ts";
+import { mock } from "../support/mock.ts";
+import { until } from "../support/remit.ts";
+import { requests, service } from "./service.ts";
+
+const SLOW_PROVIDER = "touch asked; while [ ! -e go ]; do sleep 0.02; done; echo made-up-token";
+const api = (url, grants, { beside = "", auth = "auth none" } = {}) => `
+${beside}
+wrap api { base-url "${url}"; ${auth}; can get note { path "/notes/{id}" }; ${grants} }`;
+const DELETE = 'can delete note { path "/notes/{id}" }';
+
+/** `begin` starts a DELETE and holds it in the wait. It gives the call's result to come, and the way to end the wait. */
+const WAITS = {
+  "a rate limit": {
+    beside: 'rate-limit "1/6s"',
+    async begin(server, call) {
+      await call("get_note");
+      const result = call("delete_note");
+      await server.inFlight(1);
+      return { result, proceed() {} };
+    },
+  },
+  "a question in the console": {
+    confirm: true,
+    async begin(server, call) {
+      const result = call("delete_note");
+      return { result, proceed: await server.question() };
+    },
+  },
+  "a provider": {
+    beside: `provider slow { exec sh "-c" "${SLOW_PROVIDER}" }`,
+    auth: 'auth bearer { value slow "a" }',
+    async begin({ root }, call) {
+      const result = call("delete_note");
+      await until(() => existsSync(join(root, "asked")), "the provider");
+      return { result, proceed: () => writeFileSync(join(root, "go"), "") };
+    },
+  },
+};
+
+/** `grants` is what a reload leaves of the DELETE. */
+const CHANGES = [
+  { change: "its grant is removed", grants: "", codes: ["tool.not-granted", "approval.mismatch"] },
+  {
+    change: "a set comes to exclude it",
+    grants: `${DELETE}; options ids { member "2" }; restrict id in ids`,
+    codes: ["value.not-in-set", "approval.mismatch"],
+  },
+  { change: "its key is revoked", codes: ["key.invalid"] },
+];
+
+describe.concurrent.skipIf(process.platform === "win32").each(Object.entries(WAITS))(
+  "a call that waits for %s (needs sh)",
+  (_name, wait) => {
+    async function waiting() {
+      const upstream = await mock();
+      const text = (grants) =>
+        api(upstream.url, grants, wait) + (wait.confirm && grants ? '\nconfirm "delete_note"' : "");
+      const server = await service(text(DELETE), { args: ["--approvals", "console"] });
+      const key = await server.key("agent", "*");
+      const held = await wait.begin(server, (tool) => server.call(tool, { id: "1" }, { key }));
+      const deletes = () => requests(upstream).filter((line) => line.startsWith("DELETE"));
+      return { ...held, server, text, deletes };
+    }
+
+    test("is sent if nothing changes", async ({ expect }) => {
+      const { result, proceed, deletes, server } = await waiting();
+      await server.reload();
+      await proceed();
+      expect([(await result).status, deletes()]).toEqual([200, ["DELETE /notes/1"]]);
+    });
+
+    test.for(CHANGES)("is not sent if $change meanwhile", async ({ grants, codes }, { expect }) => {
+      const { result, proceed, deletes, server, text } = await waiting();
+      await (grants === undefined ? server.revoke("agent") : server.reload(text(grants)));
+      await proceed();
+      const { error } = await result;
+      expect(codes).toContain(error?.code);
+      expect([error.sent ?? "no", deletes()]).toEqual(["no", []]);
+    });
+  },
+);
+
+test("a call that goes on after a reload is recorded under the guard that allowed it, and obeys that guard's `confirm`", async () => {
+  const upstream = await mock();
+  const text = (more) => api(upstream.url, DELETE, { beside: `rate-limit "1/4s"\n${more}` });
+  const server = await service(text(""));
+  await server.call("get_note", { id: "1" });
+  const result = server.call("delete_note", { id: "1" });
+  await server.inFlight(1);
+  await server.reload(text('confirm "delete_note"'));
+  expect([(await result).error?.code, requests(upstream)]).toEqual(["approval.unavailable", ["GET /notes/1"]]);
+  const [first, second] = await server.records();
+  expect([second.decision, second.guard === first.guard]).toEqual(["deny", false]);
+});
+
+test("a result that waits for review is not given to a key that was revoked meanwhile", async () => {
+  const upstream = await mock();
+  const server = await service(api(upstream.url, "", { beside: 'review "get_note"' }), {
+    args: ["--approvals", "console"],
+  });
+  const result = server.call("get_note", { id: "1" }, { key: await server.key("agent", "*") });
+  const approve = await server.question();
+  await server.revoke("agent");
+  await approve();
+  expect((await result).error).toMatchObject({ code: "key.invalid", sent: "yes" });
+});
+
+test.skipIf(process.platform === "win32")(
+  "a call that waits for its upstream to start is not sent if its grant is removed (needs sh)",
+  async () => {
+    const slow = overStdio("legacy", 'env TOKEN { value slow "a" }');
+    const text = (grants) =>
+      `provider slow { exec "./slow.sh" }\nwrap notes { ${slow}; can call read_note; ${grants} }`;
+    const server = await service(text("can call write_note"), { files: { "slow.sh": `#!/bin/sh\n${SLOW_PROVIDER}` } });
+    chmodSync(join(server.root, "slow.sh"), 0o755);
+    const result = server.call("write_note");
+    await until(() => existsSync(join(server.root, "asked")), "the provider");
+    await server.reload(text(""));
+    writeFileSync(join(server.root, "go"), "");
+    expect([(await result).error?.code, seenIn(server.root, "tools/call")]).toEqual(["tool.not-granted", []]);
+    expect([(await server.call("read_note")).status, seenIn(server.root, "tools/call").length]).toEqual([200, 1]);
+  },
+);
+
+describe("an action whose first step is slow", () => {
+  const id = { parameters: [param("id", "path")] };
+  const files = {
+    "api.json": JSON.stringify(document({ "GET /notes/{id} getNote": id, "DELETE /notes/{id} deleteNote": id })),
+  };
+  const steps = "call get note { args { id $id } }; call delete note { args { id $id } }";
+
+  async function held(start) {
+    const gate = {};
+    gate.promise = new Promise((resolve) => Object.assign(gate, { resolve }));
+    const upstream = await mock(({ method }) => (method === "GET" ? gate.promise : {}));
+    const text = (grants) =>
+      `wrap api { spec "api.json"; base-url "${upstream.url}"; auth none; can get note; ${grants} }`;
+    const server = await service(text(`can delete note; action tidy { input id { flag; required }; ${steps} }`), {
+      files,
+    });
+    const key = await server.key("agent", "*");
+    const result = start(server, key);
+    await until(() => upstream.seen.length > 0, "the first step");
+    return { server, upstream, text, key, result, proceed: () => gate.resolve({}) };
+  }
+
+  test.each([
+    ["its key is revoked", ({ server }) => server.revoke("agent"), "key.invalid"],
+    ["its grants are removed", ({ server, text }) => server.reload(text("")), "tool.not-granted"],
+  ])("takes no further step if %s", async (_name, change, code) => {
+    const action = await held((server, key) => server.call("tidy", { id: "1" }, { key }));
+    await change(action);
+    action.proceed();
+    expect([(await action.result).error?.code, requests(action.upstream)]).toEqual([code, ["GET /notes/1"]]);
+  });
+
+  test("keeps, under /runs, the authority of the key that began it", async () => {
+    const action = await held((server, key) =>
+      server.request("/runs", { key, body: { tool: "tidy", args: { id: "1" } } }),
+    );
+    await action.server.revoke("agent");
+    action.proceed();
+    await until(() => action.upstream.seen.length === 2, "the second step");
+    expect(requests(action.upstream)).toEqual(["GET /notes/1", "DELETE /notes/1"]);
+  });
+});

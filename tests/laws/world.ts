@@ -1,0 +1,229 @@
+// One guardfile with a tool of every kind, and every surface that can call it. A new kind or surface joins here.
+import { execFileSync, spawn } from "node:child_process";
+import { chmodSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { pathToFileURL } from "node:url";
+import { NOTES, notesOverHttp } from "../mcp/support.ts";
+import { document, param } from "../openapi/support.ts";
+import { createKey } from "../service/support.ts";
+import { ERAS, mcpHttp, mcpStdio } from "../support/mcp.ts";
+import { mock } from "../support/mock.ts";
+import { atEnd, environment, folder, remit } from "../support/remit.ts";
+import { listening } from "../support/serve.ts";
+
+/**
+ * `args` are allowed, and `breaks` are refused by a rule, with `code`. `causes` is what the allowed call is seen to do.
+ * `reads` marks a tool that an unattended key may call.
+ */
+export const TOOLS = [
+  { kind: "http", tool: "delete_note", causes: ["connection", "process", "secret"] },
+  { kind: "action", tool: "tidy", causes: ["connection", "process"] },
+  { kind: "command", tool: "jobs_start", causes: ["process"] },
+  { kind: "mcp", tool: "locked_write_note", causes: ["process"] },
+  { kind: "mcp", tool: "unlocked_write_note", causes: ["process"], unlocked: true },
+  { kind: "mcp", tool: "remote_write_note", causes: ["connection", "process"] },
+  {
+    kind: "git",
+    tool: "git_log",
+    args: { path: "kept.txt" },
+    breaks: { path: "private.txt" },
+    code: "path.hidden",
+    causes: ["process"],
+    reads: true,
+  },
+  {
+    kind: "file",
+    tool: "write_doc",
+    args: { path: "out.txt", content: "x" },
+    breaks: { path: "token.sh", content: "x" },
+    code: "path.unwritable",
+    causes: ["write"],
+  },
+  {
+    kind: "web",
+    tool: "fetch_page",
+    args: { url: "https://docs.invalid/a" },
+    breaks: { url: "https://other.invalid/" },
+    code: "url.not-allowed",
+    causes: ["lookup"],
+    fails: "http.unreachable",
+  },
+  { kind: "info", tool: "remit_info", args: {}, breaks: { x: 1 }, code: "argument.unknown", causes: [], reads: true },
+].map((one) => ({ args: { owner: "acme" }, breaks: { owner: "rival" }, code: "value.not-in-set", ...one }));
+
+const stdio = (more) =>
+  `mcp stdio { command ${JSON.stringify(process.execPath)}; argv ${JSON.stringify(NOTES)} legacy; env TOKEN { value token "a" }; ${more} }`;
+
+const guardfile = (api, remote) => `
+hide "private.txt"
+server-info
+options owners { member "acme" }
+provider token { exec "./token.sh" }
+wrap api {
+    base-url { value file "url.secret" }
+    auth bearer { value token "a" }
+    restrict owner in owners
+    can delete note { path "/notes/{owner}" }
+}
+wrap shop {
+    spec "api.json"
+    base-url "${api.url}"
+    auth bearer { value token "a" }
+    restrict owner in owners
+    can delete draft
+    action tidy { input owner { flag; required }; call delete draft { args { owner $owner } } }
+}
+wrap jobs {
+    exec "./job.sh"
+    env TOKEN { value token "a" }
+    can run start { input owner options=owners required=#true; argv "start" "{owner}" }
+}
+wrap locked prefix=locked { ${stdio("")}; restrict owner in owners; can call write_note }
+wrap unlocked prefix=unlocked { ${stdio("")}; restrict owner in owners; can call write_note }
+wrap remote prefix=remote {
+    mcp http { url "${remote.url}"; auth bearer { value token "a" } }
+    restrict owner in owners
+    can call write_note
+}
+wrap git { inherit "remit:git-read"; cwd "." }
+wrap docs { root "."; can write doc { path "**" } }
+wrap web { can fetch page { url-prefix "https://docs.invalid" } }
+`;
+
+let shared;
+
+/** The mocks, and the locks of the upstreams, which are the same in every world. */
+async function prepare() {
+  const [api, remote] = [
+    await mock((_request, response) => response.setHeader("connection", "close") && {}),
+    await notesOverHttp("legacy"),
+  ];
+  const files = {
+    "guard.kdl": guardfile(api, remote),
+    "api.json": JSON.stringify(
+      document({ "DELETE /drafts/{owner} deleteDraft": { parameters: [param("owner", "path")] } }),
+    ),
+    "token.sh": "#!/bin/sh\necho made-up-token\n",
+    "job.sh": '#!/bin/sh\necho "$@"\n',
+    "url.secret": api.url,
+    "kept.txt": "kept",
+    "private.txt": "private",
+  };
+  const root = project(files);
+  const locked = await remit(["lock", "--state", folder(), join(root, "guard.kdl")]);
+  if (locked.code !== 0) throw new Error(locked.stderr);
+  for (const name of ["locked_locked", "remote_remote"].map((label) => `guard.${label}.tools.lock.json`))
+    files[name] = readFileSync(join(root, name), "utf8");
+  return { api, remote, files };
+}
+
+function project(files) {
+  const root = folder(files);
+  for (const script of ["token.sh", "job.sh"]) chmodSync(join(root, script), 0o755);
+  const git = (...args) =>
+    execFileSync(
+      "git",
+      ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false", ...args],
+      { cwd: root },
+    );
+  git("init", "-q");
+  git("add", "kept.txt");
+  git("commit", "-qm", "first");
+  return root;
+}
+
+/** A project with `beside` added to the guardfile. `caused()` gives what its remit has done since it was last asked. */
+export async function world(beside = "", profile = "local") {
+  shared ??= prepare();
+  const { api, remote, files } = await shared;
+  const [root, state, log] = [
+    project({ ...files, "guard.kdl": files["guard.kdl"] + beside }),
+    folder(),
+    join(folder({ log: "" }), "log"),
+  ];
+  const watch = pathToFileURL(join(import.meta.dirname, "watch.mjs"));
+  const env = { NODE_OPTIONS: `--import=${watch}`, LAWS_LOG: log, LAWS_STATE: state, LAWS_ROOT: root };
+  const caused = () => {
+    const lines = readFileSync(log, "utf8").split("\n").filter(Boolean);
+    writeFileSync(log, "");
+    return lines.map((line) => JSON.parse(line));
+  };
+  const file = join(root, "guard.kdl");
+  return { api, remote, root, state, file, env, caused, profile, flags: ["--state", state, "--profile", profile] };
+}
+
+async function overHttp({ file, state, env, flags }, scope) {
+  const key = scope && (await createKey(state, "agent", ...scope));
+  return { ...(await listening(["serve", file, "--http", "0", ...flags], { env })), key };
+}
+
+async function throughLibrary({ file, state, env, profile }) {
+  const child = spawn(process.execPath, [join(import.meta.dirname, "library.mjs"), file, state, profile], {
+    env: environment(env),
+  });
+  atEnd(() => child.kill("SIGKILL"));
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  await lines.next();
+  const call = async (...asked) => {
+    child.stdin.write(`${JSON.stringify(asked)}\n`);
+    return JSON.parse((await lines.next()).value);
+  };
+  return { call, close: () => child.stdin.end() };
+}
+
+/** `open` gives `call` and `close`. Those marked `keys` take the flags of a key, and those marked `asks` an `elicit`. */
+export const SURFACES = [
+  { name: "the library", surface: "library", open: throughLibrary },
+  {
+    name: "the command line",
+    surface: "cli",
+    open: ({ file, env, flags }) => ({
+      call: (tool, args) => remit(["call", ...flags, "--args", JSON.stringify(args), file, tool], { env }),
+      close() {},
+    }),
+  },
+  {
+    name: "the HTTP API",
+    surface: "api",
+    keys: true,
+    async open(world, { scope }) {
+      const { call, key, stop } = await overHttp(world, scope);
+      return { call: (tool, args) => call(tool, args, { key }), close: stop };
+    },
+  },
+  {
+    name: "the console",
+    surface: "console",
+    async open(world) {
+      const { request, token: key, stop } = await overHttp(world);
+      const call = async (tool, body) => {
+        const { digest } = (await request(`/admin/dry-run/${tool}`, { key, body })).json;
+        return JSON.parse((await request(`/admin/send/${tool}?digest=${digest}`, { key, body })).json.text);
+      };
+      return { call, close: stop };
+    },
+  },
+  ...ERAS.flatMap((era) => [
+    {
+      name: `${era} MCP over stdio`,
+      surface: "mcp",
+      asks: true,
+      async open({ file, env, flags }, { elicit }) {
+        const client = await mcpStdio([file, ...flags], { era, env, elicit });
+        return { call: client.call, close: () => client.close() };
+      },
+    },
+    {
+      name: `${era} MCP over HTTP`,
+      surface: "mcp",
+      keys: true,
+      asks: true,
+      async open(world, { scope, elicit }) {
+        const { url, key, stop } = await overHttp(world, scope);
+        const client = await mcpHttp(url, { era, token: key, elicit });
+        return { call: client.call, close: () => client.close().then(() => stop()) };
+      },
+    },
+  ]),
+];
