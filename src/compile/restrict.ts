@@ -99,8 +99,8 @@ export function readRestrictions(wrap: Node, sets: Sets): Restrictions {
 function withMatches(tools: readonly Tool[], { name, globs, node }: Restrictions["matches"][number]): Tool[] {
   const rulesFor = (tool: Tool): GlobRule[] =>
     policyOf(tool)
-      .pathInputs(tool.effect)
-      .filter((one) => one.name === name)
+      .parameters(tool.effect)
+      .filter((one) => one.in === "path" && one.name === name)
       .map(({ input }) => ({ kind: "glob", input: [input], globs, restrict: true, at: node.at }));
   if (tools.length > 0 && tools.every((tool) => rulesFor(tool).length === 0)) {
     const inputs = tools

@@ -45,8 +45,8 @@ export type Policy<K extends Kind = Kind> = {
   touches(request: Request<K>): readonly Reach[];
   /** The names of the tools that it calls. */
   steps(effect: Effect<K>): readonly string[];
-  /** The inputs that become part of a URL's path. `plain` ones are sent as they are, but for encoding. */
-  pathInputs(effect: Effect<K>): readonly { readonly input: string; readonly name: string; readonly plain: boolean }[];
+  /** The inputs that are sent as text in a URL or a header: where, under which name, and how they are spelt. */
+  parameters(effect: Effect<K>): readonly Readonly<{ input: string; name: string; in: string; style?: string }>[];
   /** Whether its result is an MCP server's own, and not wrapped in `{coverage, result}`. */
   readonly relaysResult: boolean;
   /** What its entry in `tools/list` has beside the usual. */

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { BUBBLEWRAP } from "../support/needs.ts";
 import { open, ROOT, until } from "../support/remit.ts";
-import { isAlive, notesOverHttp, overStdio, project, rawStdio, request, seenIn } from "./support.ts";
+import { isAlive, notesOverHttp, overStdio, project, rawStdio, recordsIn, request, seenIn } from "./support.ts";
 
 const grants =
   "can call read_note; can call by_owner; can call crash; can call hang; can call big; can call family; can call env";
@@ -45,8 +45,15 @@ test("one that keeps failing is left alone for longer and longer, and is served 
   await until(async () => (await codeOf(guard.call("read_note"))) === "upstream.down", "a long back-off");
   rmSync(join(guard.root, "broken"));
   await until(async () => (await guard.call("read_note")).ok);
-  expect(seenIn(guard.root, "started").length).toBeLessThan(16);
   expect(await codeOf(guard.call("read_note", { limit: 11 }))).toBe("argument.bound");
+  await guard.close();
+  // A failed attempt starts it twice: with the probe, and without. A slow machine only makes the pauses longer.
+  const starts = (await recordsIn(guard.state))
+    .filter(({ event }) => event === "connect")
+    .map(({ time }) => Date.parse(time));
+  expect(starts).toHaveLength(seenIn(guard.root, "started").length);
+  for (const attempt of [1, 2, 3, 4])
+    expect(starts[2 * attempt] - starts[2 * attempt - 1]).toBeGreaterThanOrEqual(100 * 2 ** (attempt - 1));
 });
 
 test("one that exits when it is probed is spoken to in the older way", async () => {

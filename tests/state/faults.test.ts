@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import Database from "libsql";
 import { describe, expect, test } from "vitest";
@@ -86,8 +85,13 @@ test("a call waits for a lock that another process holds, and reads stay fresh m
   const other = new Database(join(guard.state, "state.db"));
   other.exec("BEGIN IMMEDIATE; UPDATE named SET value = 'new'");
   const waiting = [guard.call("create_note", { id: "1" }), state.once("id", Date.now() + 60_000)];
-  await sleep(100);
-  expect([await state.settings.get("seen"), upstream.seen]).toEqual(["old", []]);
+  // The clock is a second guard, whose state is free: its later calls arrive while the first still waits.
+  const control = await open(guardOn(upstream.url));
+  for (const id of ["2", "3"]) expect((await control.call("get_note", { id })).error).toBeUndefined();
+  expect([await state.settings.get("seen"), upstream.seen.map(({ url }) => url)]).toEqual([
+    "old",
+    ["/notes/2", "/notes/3"],
+  ]);
   other.exec("COMMIT");
   expect(await state.settings.get("seen")).toBe("new");
   expect(await Promise.all(waiting)).toMatchObject([{ ok: true }, true]);

@@ -99,7 +99,7 @@ export const gitPolicy: Policy<"git"> = {
   reaches: ({ command }) => adapted(commandPolicy.reaches(command)),
   touches: ({ command }) => adapted(commandPolicy.touches(command)),
   steps: () => [],
-  pathInputs: () => [],
+  parameters: () => [],
   relaysResult: false,
   listed: () => ({}),
   target: ({ command }) => commandPolicy.target(command),

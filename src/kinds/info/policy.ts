@@ -13,7 +13,7 @@ export const infoPolicy: Policy<"info"> = {
   reaches: () => [],
   touches: () => [],
   steps: () => [],
-  pathInputs: () => [],
+  parameters: () => [],
   relaysResult: false,
   listed: () => ({ annotations: { openWorldHint: false } }),
   target: () => "server info",

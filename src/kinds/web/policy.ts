@@ -72,7 +72,7 @@ export const webPolicy: Policy<"web"> = {
     prefixes.map(({ scheme, host = "*", path }) => page(`${scheme}://${host}`, path, "public")),
   touches: ({ origin, path, addresses, search }) => [page(origin, path, addresses, search.slice(1))],
   steps: () => [],
-  pathInputs: () => [],
+  parameters: () => [],
   relaysResult: false,
   listed: () => ({}),
   target: ({ origin, path }) => `GET ${origin}${path}`,

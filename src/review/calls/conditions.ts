@@ -19,6 +19,7 @@ const BOOLEAN = exactly(new Set(["true", "false"]));
 export const BLANK = patternLanguage("^[\\t-\\r\\p{Zs}\\x{2028}\\x{2029}\\x{feff}]*$");
 /** What no path value may be. */
 const UNSAFE_IN_PATH = patternLanguage("^$|[\\x00-\\x1f\\x7f-\\x9f]|(^|[/\\\\])\\.\\.?($|[/\\\\])");
+const PLAIN_STYLES = [undefined, "simple", "reserved"];
 const MAX_LISTED = 1000;
 
 const tables = memoize((_members: ReadonlySet<string>) => new Map<string, string[][]>());
@@ -95,8 +96,8 @@ export function conditionsOn(tool: Tool, path: InputPath): Wanted {
   if (!isScalar(schema)) return both(...ruled);
   const top = isPlain(tool.schema, path) ? path[0] : undefined;
   const inPath = policyOf(tool)
-    .pathInputs(tool.effect)
-    .some(({ input, plain }) => plain && input === top);
+    .parameters(tool.effect)
+    .some((one) => one.in === "path" && one.input === top && PLAIN_STYLES.includes(one.style));
   const filled = tool.rules.some((rule) => rule.kind === "not-empty" && rule.input === top);
   return both(ofSchema(schema), ...ruled, {
     outside: [...(inPath ? [UNSAFE_IN_PATH] : []), ...(filled ? [BLANK] : [])],

@@ -46,17 +46,11 @@ const hideLanguages = memoize((guard: Guard) =>
   ),
 );
 
-/** The folders that `hide` is read from, as `isHidden` has them. */
-export const hidingBases = memoize((guard: Guard): readonly string[] => {
-  const rules = [...guard.tools.values()].flatMap((tool) => tool.rules);
-  return [...new Set([...guard.folders, ...rules.flatMap((rule) => (rule.kind === "path" ? [rule.root] : []))])].sort();
-});
-
 /** What the `hide` globs cover below `root`: for certain, or else perhaps. */
 export function hiddenBy(guard: Guard, root: string, perhaps = false): Language[] {
   const language = hideLanguages(guard)[Number(perhaps)];
   if (language === undefined || guard.hiding.globs.length === 0) return [];
-  return [...new Set([root, ...hidingBases(guard)])].flatMap((base) => rebased(language, base, root));
+  return [...new Set([root, ...guard.hiding.roots])].flatMap((base) => rebased(language, base, root));
 }
 
 /** These absolute paths and all below them, as they are spelt below `root`. */

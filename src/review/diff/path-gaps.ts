@@ -9,7 +9,6 @@ import {
   barred,
   filesOf,
   hiddenBy,
-  hidingBases,
   keptUnwritable,
   NOT_PLAIN,
   rebased,
@@ -31,7 +30,7 @@ export const hidesAsMuch = memoize((before: Guard) =>
   memoize((after: Guard): boolean => {
     const lists = (guard: Guard): (readonly string[])[] => [
       hideTexts(guard),
-      before.hiding.globs.length === 0 ? [] : hidingBases(guard),
+      before.hiding.globs.length === 0 ? [] : guard.hiding.roots,
       guard.hiding.secret,
       keptUnwritable(guard),
     ];

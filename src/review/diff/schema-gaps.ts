@@ -9,6 +9,7 @@ import {
   typesOf,
 } from "../../base/schema/schema.ts";
 import { listed } from "../../base/text.ts";
+import { policyOf } from "../../kinds/policies.ts";
 import type { Tool } from "../../model/tool.ts";
 import { isScalar, itemsOf, memberOf, samePath } from "../calls/inputs.ts";
 import { MAX_SIZE, sampleOf, sampleSize } from "../calls/sample.ts";
@@ -50,10 +51,10 @@ const inside = (gaps: readonly ValueGap[], wrap: (value: Json) => Json): ValueGa
 function typeGaps(tool: Tool, was: Schema, now: Schema, path: InputPath): ValueGap[] {
   const before = typesOf(was) ?? ALL_TYPES;
   // In a URL the number 5 and the text "5" are one thing, and an input that takes any text takes both.
-  const asText =
-    equal(bare(was), { type: "string" }) &&
-    tool.effect.kind === "http" &&
-    tool.effect.parameters.some(({ input, style }) => samePath([input], path) && style !== "json");
+  const parameter = policyOf(tool)
+    .parameters(tool.effect)
+    .find(({ input }) => samePath([input], path));
+  const asText = equal(bare(was), { type: "string" }) && parameter !== undefined && parameter.style !== "json";
   const covered = (type: string): boolean =>
     before.includes(type) ||
     (type === "integer" && before.includes("number")) ||

@@ -74,7 +74,7 @@ export const actionPolicy: Policy<"action"> = {
   reaches: () => [],
   touches: () => [],
   steps: ({ steps }) => steps.map(({ tool }) => tool),
-  pathInputs: () => [],
+  parameters: () => [],
   relaysResult: false,
   listed: () => ({}),
   target: ({ steps }) => `action ${steps.map(({ tool }) => tool).join(", ")}`,

@@ -59,7 +59,7 @@ export const commandPolicy: Policy<"command"> = {
   reaches: ({ program, argv, free }) => [{ ...programReach(program, argv.map(argumentWords)), freeArguments: free }],
   touches: ({ program, argv }) => [programReach(program, argv)],
   steps: () => [],
-  pathInputs: () => [],
+  parameters: () => [],
   relaysResult: false,
   listed: () => ({}),
   target: ({ program, summary }) => [basename(program.bin), ...summary].join(" "),

@@ -49,7 +49,7 @@ export const filePolicy: Policy<"file"> = {
   reaches: reach,
   touches: reach,
   steps: () => [],
-  pathInputs: () => [],
+  parameters: () => [],
   relaysResult: false,
   listed: () => ({ annotations: { openWorldHint: false } }),
   target: ({ verb, path }) => `${verb} ${path || "."}`,

@@ -63,10 +63,7 @@ export const httpPolicy: Policy<"http"> = {
   ],
   steps: () => [],
   relaysResult: false,
-  pathInputs: ({ parameters }) =>
-    parameters
-      .filter((one) => one.in === "path")
-      .map(({ input, name, style = "simple" }) => ({ input, name, plain: style === "simple" || style === "reserved" })),
+  parameters: ({ parameters }) => parameters,
   listed: ({ trait, effect }) => ({
     annotations: { idempotentHint: (trait !== "reads" && ["PUT", "DELETE"].includes(effect.method)) || undefined },
   }),

@@ -65,7 +65,7 @@ export const mcpPolicy: Policy<"mcp"> = {
   // GET opens a session's stream of notifications, and DELETE ends the session. A profile allows POST alone.
   touches: (request) => reachesFor(request, request.upstream.trusted ? ["POST", "GET", "DELETE"] : ["POST"]),
   steps: () => [],
-  pathInputs: () => [],
+  parameters: () => [],
   relaysResult: true,
   listed: ({ effect }) => effect.listed ?? {},
   target({ upstream, method, params }) {
