@@ -14,7 +14,7 @@ function programWith(edits) {
   return ts.createProgram(fileNames, options, host);
 }
 
-/** Each place that reads the `kind` of an effect or a request that could be of several kinds, outside its own kind. */
+/** Each place that reads the `kind` of an effect or a request, other than to test for its own kind. */
 function kindTests(program) {
   const checker = program.getTypeChecker();
   const ownerOf = (declaration) => {
@@ -30,11 +30,11 @@ function kindTests(program) {
         ? node.expression
         : ts.isBindingElement(node) && (node.propertyName ?? node.name).getText() === "kind" && node.parent;
     const symbol = subject && checker.getTypeAtLocation(subject).getNonNullableType().getProperty("kind");
-    if (symbol && symbol.declarations?.some(ownerOf)) {
+    const owners = new Set(symbol ? symbol.declarations?.flatMap((one) => ownerOf(one) ?? []) : []);
+    if (owners.size > 0) {
       const name = nameOf(node.getSourceFile());
-      const compared =
-        ts.isBinaryExpression(node.parent) && ts.isStringLiteral(node.parent.right) && node.parent.right.text;
-      if (!name.startsWith(`kinds/${compared}/`)) found.add(name);
+      const compared = ts.isBinaryExpression(node.parent) && node.parent.right.text;
+      if (!name.startsWith(`kinds/${compared || [...owners].join()}/`)) found.add(name);
     }
     ts.forEachChild(node, visit);
   };

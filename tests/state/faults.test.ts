@@ -82,16 +82,14 @@ test("a call waits for a lock that another process holds, and reads stay fresh m
   const guard = await open(guardOn(upstream.url));
   const state = stateAt(guard.state);
   await state.settings.set("seen", "old");
+  const control = await open(guardOn((await mock()).url));
+  await control.call("create_note", { id: "1" });
   const other = new Database(join(guard.state, "state.db"));
   other.exec("BEGIN IMMEDIATE; UPDATE named SET value = 'new'");
   const waiting = [guard.call("create_note", { id: "1" }), state.once("id", Date.now() + 60_000)];
-  // The clock is a second guard, whose state is free: its later calls arrive while the first still waits.
-  const control = await open(guardOn(upstream.url));
-  for (const id of ["2", "3"]) expect((await control.call("get_note", { id })).error).toBeUndefined();
-  expect([await state.settings.get("seen"), upstream.seen.map(({ url }) => url)]).toEqual([
-    "old",
-    ["/notes/2", "/notes/3"],
-  ]);
+  // The clock is a second guard, whose state is free: its later call is answered while the first still waits.
+  expect((await control.call("create_note", { id: "2" })).ok).toBe(true);
+  expect([await state.settings.get("seen"), upstream.seen]).toEqual(["old", []]);
   other.exec("COMMIT");
   expect(await state.settings.get("seen")).toBe("new");
   expect(await Promise.all(waiting)).toMatchObject([{ ok: true }, true]);

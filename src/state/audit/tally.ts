@@ -78,7 +78,7 @@ export function* worthReading(blocks: readonly number[], filter: Filter): Work<r
   return left;
 }
 
-export const COUNTED_AS: ReadonlyMap<string, "allowed" | "refused" | "failed"> = new Map([
+const COUNTED_AS: ReadonlyMap<string, "allowed" | "refused" | "failed"> = new Map([
   ...["ok", "cached", "replayed"].map((outcome) => [outcome, "allowed"] as const),
   ...["denied", "invalid", "blocked"].map((outcome) => [outcome, "refused"] as const),
   ...["failed", "internal", "interrupted"].map((outcome) => [outcome, "failed"] as const),
@@ -93,15 +93,16 @@ export function* counts(since: number, bucketMs: number, count: number): Work<Bu
     failed: 0,
   });
   const buckets = Array.from({ length: count }, empty);
-  const rows = yield* all<{ minute: number; outcome: string; calls: number }>(
-    `SELECT minute, outcome, CAST(SUM(entries) AS BIGINT) AS calls FROM ${WHOLE}
-      WHERE minute >= ? AND outcome IS NOT NULL GROUP BY 1, 2`,
+  const rows = yield* all<{ minute: number; outcome: string; decision: string | null; calls: number }>(
+    `SELECT minute, outcome, decision, CAST(SUM(entries) AS BIGINT) AS calls FROM ${WHOLE}
+      WHERE minute >= ? AND outcome IS NOT NULL GROUP BY 1, 2, 3`,
     ...(yield* valuesOfWhole()),
     Math.floor(since / MINUTE),
   );
-  for (const { minute, outcome, calls } of rows) {
+  for (const { minute, outcome, decision, calls } of rows) {
     const bucket = buckets[Math.floor((minute * MINUTE - since) / bucketMs)];
-    const column = COUNTED_AS.get(outcome);
+    // What was denied only after its record may have been sent, and so is never counted as refused.
+    const column = decision === null && outcome === "denied" ? "failed" : COUNTED_AS.get(outcome);
     if (bucket !== undefined && column !== undefined) bucket[column] += calls;
   }
   return buckets;
