@@ -16,9 +16,7 @@ function isMapping(value: unknown): value is object {
 }
 
 // Through the descriptor, so that a getter is never run.
-function dataAt(object: object, key: string | number): unknown {
-  return Object.getOwnPropertyDescriptor(object, key)?.value;
-}
+const dataAt = (object: object, key: string | number): unknown => Object.getOwnPropertyDescriptor(object, key)?.value;
 
 /** One walk over a config, which copies what the table admits and nothing else. */
 export class Filter {

@@ -2,11 +2,7 @@
 export type Admitted = { readonly path: string };
 
 /** An allowlist. Whoever widens one raises its version. */
-export type Allowlist<L extends Admitted> = {
-  readonly name: string;
-  readonly version: number;
-  readonly leaves: readonly L[];
-};
+export type Allowlist<L extends Admitted> = Readonly<{ name: string; version: number; leaves: readonly L[] }>;
 
 /**
  * A key that an allowlist admits. It is a leaf if it has `leaf`, and a container if it has `members`; a key that

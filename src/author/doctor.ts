@@ -31,12 +31,7 @@ export type MechanismReport = Partial<Obstacle> & {
 };
 
 /** How a call of a tool that starts a program would fare now. `words` says why, and `fix` how to unblock it. */
-export type ToolReport = {
-  readonly name: string;
-  readonly state: SandboxState;
-  readonly words: string;
-  readonly fix?: string;
-};
+export type ToolReport = Readonly<{ name: string; state: SandboxState; words: string; fix?: string }>;
 
 export type Diagnosis = {
   readonly platform: string;

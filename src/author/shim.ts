@@ -32,12 +32,10 @@ export function writeShims(guard: Guard, file: string, folder: string, options: 
     return invalid("shim.no-program", "this guardfile grants no command", "add a wrap with `exec PROGRAM`");
   for (const name of names) {
     const fault = installShim(join(folder, name), script(name, file, options));
-    if (fault === "EEXIST")
-      return invalid(
-        "shim.occupied",
-        `${quoted(name)} is there already, and is no shim`,
-        "give shims a folder of their own",
-      );
+    if (fault === "EEXIST") {
+      const hint = "give shims a folder of their own";
+      return invalid("shim.occupied", `${quoted(name)} is there already, and is no shim`, hint);
+    }
     if (fault !== undefined)
       return blocked("shim.unwritable", `${quoted(name)} could not be written (${fault})`, "name a writable folder");
   }

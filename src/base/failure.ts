@@ -60,9 +60,7 @@ export function cancelled(): Refusal {
   return failed("call.cancelled", "the call was cancelled", "call again if it is still wanted");
 }
 
-export function withSent(refusal: Refusal, sent: Sent): Refusal {
-  return { ...refusal, error: { ...refusal.error, sent } };
-}
+export const withSent = (refusal: Refusal, sent: Sent): Refusal => ({ ...refusal, error: { ...refusal.error, sent } });
 
 /** Never use this on JSON from outside, which could have an `ok: false` of its own. */
 export function isRefusal(value: unknown): value is Refusal {

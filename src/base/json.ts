@@ -6,9 +6,7 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-export function isList(value: unknown): value is readonly Json[] {
-  return Array.isArray(value);
-}
+export const isList = (value: unknown): value is readonly Json[] => Array.isArray(value);
 
 /** Reads a member without finding `constructor` and its kin on the prototype. */
 export function own(object: Json | undefined, key: string): Json | undefined {
@@ -89,9 +87,7 @@ export function stringifyJson(value: Json, indent?: number): string {
 }
 
 /** Compact, with sorted keys: equal values give equal text. */
-export function canonicalJson(value: Json): string {
-  return write(value, true, "", "");
-}
+export const canonicalJson = (value: Json): string => write(value, true, "", "");
 
 function write(value: Json, sorted: boolean, margin: string, step: string): string {
   if (typeof value === "bigint") return value.toString();

@@ -25,6 +25,4 @@ export function patternFault(pattern: string): string | undefined {
 }
 
 /** Searches, unanchored, in time linear in the text. The pattern must have no fault. */
-export function patternFinds(pattern: string, text: string): boolean {
-  return compile(pattern).matcher(text).find();
-}
+export const patternFinds = (pattern: string, text: string): boolean => compile(pattern).matcher(text).find();

@@ -17,9 +17,7 @@ export type Problem = {
   readonly related?: { readonly at: Span; readonly source?: string };
 };
 
-export function place({ file, line, column }: Span): string {
-  return `${file}:${line}:${column}`;
-}
+export const place = ({ file, line, column }: Span): string => `${file}:${line}:${column}`;
 
 export function renderProblem({ severity, code, at, message, hint, source, related }: Problem): string {
   const lines = [`${place(at)}: ${severity}[${code}]: ${message}`, ...excerpt(at, source)];

@@ -5,9 +5,7 @@ export const escaped = (text: string): string =>
   text.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /** One line that can neither move a terminal's cursor nor reorder the text around it. */
-export function printable(text: string): string {
-  return text.replace(UNPRINTABLE, escaped);
-}
+export const printable = (text: string): string => text.replace(UNPRINTABLE, escaped);
 
 /** As `printable`, but line ends and tabs stay. */
 export function printableLines(text: string): string {

@@ -6,9 +6,7 @@ export function encode(text: string): string {
 }
 
 /** The same, with a space as `+`. */
-export function encodeFormValue(text: string): string {
-  return encode(text).replaceAll("%20", "+");
-}
+export const encodeFormValue = (text: string): string => encode(text).replaceAll("%20", "+");
 
 /** Undoes percent-encoding; `undefined` if it is malformed. */
 export function decode(text: string): string | undefined {

@@ -49,12 +49,10 @@ async function readTree(revision: string): Promise<Tree | Refusal> {
     git(["rev-parse", "--show-toplevel"], 65_536),
     git(["ls-tree", "-r", "-z", "--full-tree", "--end-of-options", revision], MAX_LISTING),
   ]);
-  if (found.status === "launch-failed")
-    return blocked(
-      "git.missing",
-      "git is needed to read a revision, and could not be started",
-      "install git, or name two files",
-    );
+  if (found.status === "launch-failed") {
+    const message = "git is needed to read a revision, and could not be started";
+    return blocked("git.missing", message, "install git, or name two files");
+  }
   if (found.status !== "ok") {
     const hint = /dubious ownership/.test(found.stderr)
       ? "the repository is another user's: add it to git's safe.directory"

@@ -8,9 +8,7 @@ const RESERVED = /^(host|content-length|transfer-encoding|connection|upgrade|te|
 
 const HEADER_NAME = /^(?!__proto__$)[\w!#$%&'*+.^`|~-]+$/;
 
-export function isSettableHeader(name: string): boolean {
-  return HEADER_NAME.test(name) && !RESERVED.test(name);
-}
+export const isSettableHeader = (name: string): boolean => HEADER_NAME.test(name) && !RESERVED.test(name);
 
 export function checkHeaderName(node: Node, name: string): boolean {
   if (!HEADER_NAME.test(name))

@@ -83,11 +83,8 @@ export class Catalog {
     const tool = this.tools.get(name);
     if (tool !== undefined && visible(tool)) return tool;
     const known = [...this.tools.values()].filter(visible).map((one) => one.name);
-    return node.reject(
-      "tool.unknown",
-      `no tool is named ${quoted(name)}`,
-      didYouMean(name, known, "name a tool as `remit check` lists it"),
-    );
+    const hint = didYouMean(name, known, "name a tool as `remit check` lists it");
+    return node.reject("tool.unknown", `no tool is named ${quoted(name)}`, hint);
   }
 
   /** Applies the nodes beside `wrap` that name a tool. */
@@ -130,20 +127,13 @@ export class Catalog {
       const first = this.denials.get(name);
       if (node.file.trusted) this.#trustedDenials.add(name);
       if (!node.file.trusted && this.isTrusted(name)) this.#filter?.ignore(node, "it names a trusted file's tool");
-      else if (!TOOL_NAME.test(name))
-        node.error(
-          "tool.name",
-          `${quoted(name)} cannot name a tool`,
-          "use a letter, then up to 63 letters, digits, `_` and `-`",
-        );
-      else if (this.tools.has(name))
-        node.error(
-          "withhold.served",
-          `${name} is withheld, and also granted`,
-          "remove one of the two",
-          this.tools.get(name)?.at,
-        );
-      else if (!first?.listed)
+      else if (!TOOL_NAME.test(name)) {
+        const hint = "use a letter, then up to 63 letters, digits, `_` and `-`";
+        node.error("tool.name", `${quoted(name)} cannot name a tool`, hint);
+      } else if (this.tools.has(name)) {
+        const hint = "remove one of the two";
+        node.error("withhold.served", `${name} is withheld, and also granted`, hint, this.tools.get(name)?.at);
+      } else if (!first?.listed)
         this.denials.set(name, { name, words: first?.words ?? [], message, alternative, listed: true, at: node.at });
       else if (node.file.depth === 0)
         node.error("node.repeated", `${name} is withheld twice`, "keep one of them", first.at);

@@ -32,11 +32,7 @@ export type CompileOptions = {
 };
 
 /** There is a guard only if no problem is an error. */
-export type Compilation = {
-  readonly guard?: Guard;
-  readonly problems: readonly Problem[];
-  readonly drafts: readonly LockDraft[];
-};
+export type Compilation = Readonly<{ guard?: Guard; problems: readonly Problem[]; drafts: readonly LockDraft[] }>;
 
 /** A file with a filter is untrusted. */
 async function openFile(loader: Loader, name: string, filter: ProfileFilter | undefined): Promise<SourceFile[]> {

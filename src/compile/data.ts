@@ -16,11 +16,8 @@ export function readData(node: Node, data: Record<string, Json> = {}): JsonObjec
   for (const child of node.everyChild()) {
     const values = child.literals().map(({ value }) => value);
     if (child.props.size > 0 || values.length > 0 === child.nodes.length > 0) {
-      child.reject(
-        "data.shape",
-        `the key ${quoted(child.name)} needs either values or a block`,
-        "write `key 1`, `key 1 2` or `key { inner 1 }`",
-      );
+      const hint = "write `key 1`, `key 1 2` or `key { inner 1 }`";
+      child.reject("data.shape", `the key ${quoted(child.name)} needs either values or a block`, hint);
     } else
       add(
         child.name,

@@ -8,12 +8,7 @@ import { Sets } from "./sets.ts";
 export type Field = { readonly name: string; readonly schema: Schema; readonly required: boolean; readonly node: Node };
 
 /** Where fields are being read. `rules` collects what `options=` binds. */
-export type Place = {
-  readonly sets: Sets;
-  readonly rules: SetRule[];
-  readonly path: InputPath;
-  readonly scalarsOnly?: boolean;
-};
+export type Place = Readonly<{ sets: Sets; rules: SetRule[]; path: InputPath; scalarsOnly?: boolean }>;
 
 export const SCALARS = ["string", "boolean", "integer", "number"] as const;
 const MOST = Number.MAX_SAFE_INTEGER;
@@ -32,13 +27,10 @@ export function distinctFields(fields: readonly Field[]): Field[] {
   for (const field of fields) {
     const first = firsts.get(field.name);
     if (first === undefined) firsts.set(field.name, field);
-    else
-      field.node.error(
-        "input.duplicate",
-        `there are two inputs named ${quoted(field.name)}`,
-        "rename one; `upstream=` or `map` keeps its name on the wire",
-        first.node.at,
-      );
+    else {
+      const hint = "rename one; `upstream=` or `map` keeps its name on the wire";
+      field.node.error("input.duplicate", `there are two inputs named ${quoted(field.name)}`, hint, first.node.at);
+    }
   }
   return [...firsts.values()];
 }
@@ -107,12 +99,10 @@ function readObject(node: Node, place: Place): Schema {
   }
   const variant = node.child("variant");
   if (variant !== undefined) return readVariant(variant, place);
-  if (node.nodes.length === 0)
-    node.error(
-      "input.empty-object",
-      "this object declares no fields",
-      "add fields in a block, or raw=#true to accept any",
-    );
+  if (node.nodes.length === 0) {
+    const hint = "add fields in a block, or raw=#true to accept any";
+    node.error("input.empty-object", "this object declares no fields", hint);
+  }
   return schemaOf(readFields(node, place));
 }
 

@@ -69,11 +69,8 @@ export async function layer(
       const [only, ...others] = document?.nodes.filter(({ name }) => name === "wrap") ?? [];
       if (document === undefined) continue;
       if (only === undefined || others.length > 0) {
-        node.error(
-          "inherit.wraps",
-          `${quoted(target)} must have exactly one wrap to be inherited`,
-          "give each parent a file of its own",
-        );
+        const hint = "give each parent a file of its own";
+        node.error("inherit.wraps", `${quoted(target)} must have exactly one wrap to be inherited`, hint);
         continue;
       }
       // Its prefix is its own, but a property that means nothing must not pass unseen.
@@ -148,12 +145,8 @@ function warnIfGrantLoosens(wrap: Node, own: readonly Node[], inherited: readonl
       among(own, "never", node) !== undefined
     )
       continue;
-    wrap.warn(
-      "inherit.widens",
-      "an action is not inherited, so the grant that it replaced is served as it is",
-      "repeat the action here, or deny the grant",
-      node.at,
-    );
+    const message = "an action is not inherited, so the grant that it replaced is served as it is";
+    wrap.warn("inherit.widens", message, "repeat the action here, or deny the grant", node.at);
   }
 }
 
@@ -192,10 +185,6 @@ function warnIfCredentialMoves(nodes: readonly Node[], parents: readonly Layered
     host(base) === host(meant)
   )
     return;
-  base.warn(
-    "inherit.credential-moves",
-    "inherited credentials are sent to another host than their file names",
-    "give this wrap an auth of its own",
-    auth.at,
-  );
+  const message = "inherited credentials are sent to another host than their file names";
+  base.warn("inherit.credential-moves", message, "give this wrap an auth of its own", auth.at);
 }

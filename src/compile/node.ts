@@ -20,11 +20,7 @@ export type File = {
 };
 
 /** An argument, or a property's value. `text` is a string itself, and the source text of anything else. */
-export type Literal = {
-  readonly value: string | number | bigint | boolean | null;
-  readonly text: string;
-  readonly at: Span;
-};
+export type Literal = Readonly<{ value: string | number | bigint | boolean | null; text: string; at: Span }>;
 
 type Parts = {
   readonly args: readonly Literal[];
@@ -132,11 +128,8 @@ export class Node {
     if (args.length < least || args.length > most) {
       const count = least === most ? `${least}` : args.length < least ? `at least ${least}` : `at most ${most}`;
       const message = `${this.name} takes ${count} argument${count.match(/\b1$/) ? "" : "s"}, not ${args.length}`;
-      return this.error(
-        "node.arguments",
-        message,
-        "put text with spaces in quotes, and end a node with a new line or `;`",
-      );
+      const hint = "put text with spaces in quotes, and end a node with a new line or `;`";
+      return this.error("node.arguments", message, hint);
     }
     if (args.every(({ text, value }) => value !== null && (mayBeEmpty || text !== "")))
       return args.map(({ text }) => text);
@@ -153,11 +146,8 @@ export class Node {
     const text = name === undefined ? this.text() : this.prop(name);
     const found = choices.find((one) => one === text);
     if (text === undefined || found !== undefined) return found;
-    return this.error(
-      "value.unknown",
-      `${name ?? this.name} cannot be ${quoted(text)}`,
-      didYouMean(text, choices, `use ${listed(choices, "or")}`),
-    );
+    const hint = didYouMean(text, choices, `use ${listed(choices, "or")}`);
+    return this.error("value.unknown", `${name ?? this.name} cannot be ${quoted(text)}`, hint);
   }
 
   literal(name: string): Literal | undefined {

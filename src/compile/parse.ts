@@ -20,24 +20,17 @@ export async function parseNodes(text: string, file: File): Promise<Node | undef
   };
   const maxWords = file.trusted ? MAX_WORDS.trusted : MAX_WORDS.untrusted;
   const { tooDeep, tooLong, curly, modern } = scan(text, maxWords);
-  if (tooDeep !== undefined)
-    return report(
-      "file.too-deep",
-      spanAt(tooDeep),
-      `blocks nest more than ${MAX_DEPTH} levels deep`,
-      "flatten the file",
-    );
+  if (tooDeep !== undefined) {
+    const hint = "flatten the file";
+    return report("file.too-deep", spanAt(tooDeep), `blocks nest more than ${MAX_DEPTH} levels deep`, hint);
+  }
   if (tooLong !== undefined) {
     const message = `the file has more than ${maxWords} names, values and escapes`;
     return report("file.too-large", spanAt(tooLong), message, "split it into several files");
   }
   for (const offset of curly) {
-    report(
-      "file.curly-quote",
-      spanAt(offset),
-      `${text[offset]} is a curly quote, which KDL does not read as a quote`,
-      'use straight double quotes: "',
-    );
+    const message = `${text[offset]} is a curly quote, which KDL does not read as a quote`;
+    report("file.curly-quote", spanAt(offset), message, 'use straight double quotes: "');
   }
   if (curly.length > 0) return undefined;
 
@@ -99,12 +92,8 @@ function convert(source: KdlNode, file: File): Node {
   };
   const at = spanOf(source, file);
   if (source.tag !== null || source.entries.some(({ value }) => value.tag !== null)) {
-    report(
-      "node.annotation",
-      at,
-      "a type annotation means nothing in a guardfile",
-      "remove the part in parentheses, or put the text in quotes",
-    );
+    const hint = "remove the part in parentheses, or put the text in quotes";
+    report("node.annotation", at, "a type annotation means nothing in a guardfile", hint);
   }
   for (const entry of source.entries) {
     const literal = literalOf(entry, spanOf(entry, file));

@@ -36,12 +36,10 @@ export function readGlobs(node: Node, texts: readonly string[], language: GlobLa
         `${quoted(text)} would be read literally: a file glob has no {a,b} and no leading !`,
         "write a glob for each choice, leave paths out with `hide`, or put \\ before the character",
       );
-    if (language === "path" && text.includes("[!"))
-      node.warn(
-        "glob.surprising",
-        `in ${quoted(text)}, ! is an ordinary member of the class`,
-        "write [^…] to negate it",
-      );
+    if (language === "path" && text.includes("[!")) {
+      const message = `in ${quoted(text)}, ! is an ordinary member of the class`;
+      node.warn("glob.surprising", message, "write [^…] to negate it");
+    }
     return glob;
   });
 }
@@ -53,11 +51,8 @@ function readSubject(node: Node, subject: string): Pick<Restriction, "names" | "
   const separators = pieces.filter((_, at) => at % 2 === 0);
   const wellFormed = names.length > 0 && new Set(names).size === names.length && !/[{}]/.test(separators.join(""));
   if (wellFormed && !separators.slice(1, -1).includes("")) return { names, separators };
-  return node.error(
-    "restrict.tuple",
-    `${quoted(subject)} is not a tuple`,
-    'name each input once, with text between them: "{owner}/{repo}"',
-  );
+  const hint = 'name each input once, with text between them: "{owner}/{repo}"';
+  return node.error("restrict.tuple", `${quoted(subject)} is not a tuple`, hint);
 }
 
 export function readRestrictions(wrap: Node, sets: Sets): Restrictions {
@@ -66,13 +61,10 @@ export function readRestrictions(wrap: Node, sets: Sets): Restrictions {
     const [subject, mode, ...rest] = node.texts(3) ?? [];
     if (subject === undefined) continue;
     if (mode === "matches") found.matches.push({ name: subject, globs: readGlobs(node, rest, "path"), node });
-    else if (mode !== "in" || rest.length > 1)
-      node.error(
-        "restrict.form",
-        "restrict has two forms, and this is neither",
-        "write `restrict INPUT in SET` or `restrict INPUT matches GLOB…`",
-      );
-    else {
+    else if (mode !== "in" || rest.length > 1) {
+      const hint = "write `restrict INPUT in SET` or `restrict INPUT matches GLOB…`";
+      node.error("restrict.form", "restrict has two forms, and this is neither", hint);
+    } else {
       const set = sets.use(rest[0] ?? "", node);
       const tuple = readSubject(node, subject);
       if (set === undefined || tuple === undefined) continue;
@@ -83,12 +75,8 @@ export function readRestrictions(wrap: Node, sets: Sets): Restrictions {
           : [...set.members].filter((member) => splitMember(tuple.separators, member) === undefined).length;
       if (unfit > 0) {
         const message = `${counted(unfit, "member")} of ${set.name} cannot be read as ${quoted(subject)} in just one way, and so will never match`;
-        node.warn(
-          "restrict.unfit-member",
-          message,
-          "a member needs the joining text exactly once between each two values",
-          set.at,
-        );
+        const hint = "a member needs the joining text exactly once between each two values";
+        node.warn("restrict.unfit-member", message, hint, set.at);
       }
     }
   }

@@ -18,12 +18,8 @@ function readSet(node: Node): ExactSet | undefined {
     if (text === "") member.error("set.empty-member", "a member is empty", "delete this line");
     else if (members.has(text)) {
       firsts ??= new Map(listed.toReversed().map(({ args, at }) => [args[0]?.text ?? "", at]));
-      member.error(
-        "set.duplicate-member",
-        "this member is listed twice",
-        `delete this line; the same member is on line ${firsts.get(text)?.line}`,
-        firsts.get(text),
-      );
+      const hint = `delete this line; the same member is on line ${firsts.get(text)?.line}`;
+      member.error("set.duplicate-member", "this member is listed twice", hint, firsts.get(text));
     }
     members.add(text);
   }
@@ -56,12 +52,8 @@ export class Sets {
       node.file.path === first.node.file.path &&
       node.at.line + node.at.column !== first.node.at.line + first.node.at.column;
     if (inherited && !oneFile && alike(set, first.set)) return;
-    node.error(
-      "set.duplicate",
-      `there are two sets named ${set.name}`,
-      "rename one, or merge their members",
-      first.set.at,
-    );
+    const hint = "rename one, or merge their members";
+    node.error("set.duplicate", `there are two sets named ${set.name}`, hint, first.set.at);
   }
 
   /** The set that `node` names. */
@@ -72,11 +64,8 @@ export class Sets {
     const known = [...this.#declared.values()]
       .filter((one) => one.node.file.trusted === node.file.trusted)
       .map(({ set }) => set.name);
-    return node.error(
-      "set.undeclared",
-      `no set is named ${quoted(name)}`,
-      didYouMean(name, known, `declare it: options ${name} { member "…" }`),
-    );
+    const hint = didYouMean(name, known, `declare it: options ${name} { member "…" }`);
+    return node.error("set.undeclared", `no set is named ${quoted(name)}`, hint);
   }
 
   /** Reports the sets that nothing references. `excused` says that a profile dropped what might have. */
@@ -84,11 +73,8 @@ export class Sets {
     const all = [...this.#declared.values()];
     for (const { set, node, used } of all) {
       if (used || (excused && !node.file.trusted)) continue;
-      node.error(
-        "set.unused",
-        `nothing references the set ${set.name}, so it restricts nothing`,
-        `add \`restrict INPUT in ${set.name}\` or \`options=${set.name}\`, or delete it`,
-      );
+      const hint = `add \`restrict INPUT in ${set.name}\` or \`options=${set.name}\`, or delete it`;
+      node.error("set.unused", `nothing references the set ${set.name}, so it restricts nothing`, hint);
     }
     const named = new Map<string, ExactSet>();
     for (const { set } of all.filter(({ used }) => used))

@@ -69,12 +69,10 @@ export class Values {
 
   #source(node: Node, provider: string, address: string): Source {
     if (!node.file.trusted) {
-      if (provider !== "literal")
-        node.error(
-          "value.untrusted",
-          "an untrusted file may use only literal values",
-          "let the profile attach credentials",
-        );
+      if (provider !== "literal") {
+        const hint = "let the profile attach credentials";
+        node.error("value.untrusted", "an untrusted file may use only literal values", hint);
+      }
       return { provider: "literal", address };
     }
     const exec = this.#providers.get(provider)?.exec;
@@ -82,11 +80,8 @@ export class Values {
     const known = [...BUILT_IN_PROVIDERS, ...this.#registered, ...this.#providers.keys()];
     if (!known.includes(provider)) {
       const hint = didYouMean(provider, known, `declare it: provider ${provider} { exec PROGRAM ARGUMENT… }`);
-      node.warn(
-        "provider.undeclared",
-        `the provider ${quoted(provider)} is not declared, so calls that need it are blocked`,
-        hint,
-      );
+      const message = `the provider ${quoted(provider)} is not declared, so calls that need it are blocked`;
+      node.warn("provider.undeclared", message, hint);
     }
     return { provider, address: provider === "file" ? resolve(node.file.folder, address) : address };
   }

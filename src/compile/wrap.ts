@@ -70,23 +70,19 @@ export function checkCacheLater({ laterChecks }: Shared, cache: Node, name: stri
   laterChecks.push((all) => {
     const tool = all.tools.get(name);
     const asking = tool && [tool, ...stepsOf(all, tool)].find(({ controls }) => controls.confirm ?? controls.review);
-    if (asking)
-      cache.error(
-        "cache.confirmed",
-        `${asking.name} asks a person, so ${asking === tool ? "it" : name} cannot be cached`,
-        "remove one of the two",
-      );
+    if (asking) {
+      const message = `${asking.name} asks a person, so ${asking === tool ? "it" : name} cannot be cached`;
+      cache.error("cache.confirmed", message, "remove one of the two");
+    }
   });
 }
 
 /** Those of `choices` that are among `words`. Any other word is an error. */
 export function knownWords<T extends string>(node: Node, words: readonly string[], choices: readonly T[]): T[] {
-  for (const word of words.filter((one) => !choices.some((choice) => choice === one)))
-    node.error(
-      "value.unknown",
-      `${node.name} cannot be ${quoted(word)}`,
-      didYouMean(word, choices, `use ${listed(choices, "or")}`),
-    );
+  for (const word of words.filter((one) => !choices.some((choice) => choice === one))) {
+    const hint = didYouMean(word, choices, `use ${listed(choices, "or")}`);
+    node.error("value.unknown", `${node.name} cannot be ${quoted(word)}`, hint);
+  }
   return choices.filter((choice) => words.includes(choice));
 }
 

@@ -73,12 +73,9 @@ export function checkClass(found: AddressClass, addresses: Addresses): Refusal |
     private: "only the guardfile can allow this, by naming the host in private-host",
     loopback: "only an address that the guardfile itself spells out may be on this machine",
   };
-  return denied(
-    "address.refused",
-    `the host has an address of the class ${found}, which is not allowed`,
-    hints[found] ?? "no guardfile can allow such an address; use another host",
-    { address_class: found },
-  );
+  const message = `the host has an address of the class ${found}, which is not allowed`;
+  const hint = hints[found] ?? "no guardfile can allow such an address; use another host";
+  return denied("address.refused", message, hint, { address_class: found });
 }
 
 /** Whether the sandboxed program among `reaches` may connect to `endpoint`, as `endpointOf` spells it. */

@@ -37,12 +37,7 @@ export type Permit<R = Request> = {
 };
 
 /** `waived` says that the session has waived the tool's `confirm` and `review`. */
-export type Allowed = Planning & {
-  readonly ok: true;
-  readonly call: Call;
-  readonly permit: Permit;
-  readonly waived: boolean;
-};
+export type Allowed = Planning & Readonly<{ ok: true; call: Call; permit: Permit; waived: boolean }>;
 
 export type Decision = Allowed | Refusal;
 

@@ -67,9 +67,7 @@ export function hidesBelow(hiding: Hiding, root: string): boolean {
 }
 
 /** Whether `path` is a `.git` or lies in one, under any spelling that some file system takes for it. */
-export function isInGit(path: string): boolean {
-  return /(^|\/)(\.git|git~1)[. ]*(\/|$)/.test(fold(slashed(path)));
-}
+export const isInGit = (path: string): boolean => /(^|\/)(\.git|git~1)[. ]*(\/|$)/.test(fold(slashed(path)));
 
 /** Whether nothing may change `path`, which is absolute: `.git`, the policy's files, and its programs. */
 export function isUnwritable(hiding: Hiding, path: string): boolean {

@@ -21,9 +21,8 @@ export function checkInputRule(rule: InputRule, args: JsonObject): Refusal | und
       const given = own(args, rule.input);
       // Only a literal is compared: comparing with a secret would let an agent guess at it.
       if (given === undefined || (scalarText(given) ?? canonicalJson(given)) === rule.value) return undefined;
-      return denied("value.pinned", `${quoted(rule.input)} is pinned by the guardfile`, "leave it out", {
-        input: rule.input,
-      });
+      const hint = "leave it out";
+      return denied("value.pinned", `${quoted(rule.input)} is pinned by the guardfile`, hint, { input: rule.input });
     }
     case "at-most-one": {
       const supplied = rule.inputs.filter((name) => own(args, name) !== undefined);
@@ -75,9 +74,8 @@ function checkPatterns({ mode, input, patterns }: PatternRule, args: JsonObject)
     return text === undefined ? [stringifyJson(value), ...valuesAt(value, ["*"]).flatMap(texts)] : [text];
   };
   if (!values.flatMap(texts).some(found)) return undefined;
-  return denied("value.denied", `${quoted(name)} matches what the guardfile denies`, "use another value", {
-    input: name,
-  });
+  const hint = "use another value";
+  return denied("value.denied", `${quoted(name)} matches what the guardfile denies`, hint, { input: name });
 }
 
 export function inputRuleWords(rule: InputRule): string {

@@ -30,9 +30,7 @@ export function isConcealed(hiding: Hiding, root: string, path: string): boolean
   return isHidden(hiding, root, whole) || (isInGit(whole) && (hiding.hidesGit || hidesBelow(hiding, root)));
 }
 
-export function matchesGrant({ globs }: Scope, path: string): boolean {
-  return globs.some((glob) => globMatches(glob, path));
-}
+export const matchesGrant = ({ globs }: Scope, path: string): boolean => globs.some((glob) => globMatches(glob, path));
 
 /** Whether something below this folder could match the grant. */
 export function leadsToGrant({ globs }: Scope, folder: string): boolean {
@@ -43,12 +41,10 @@ export function leadsToGrant({ globs }: Scope, folder: string): boolean {
 export function checkPath(hiding: Hiding, scope: Scope, path: string): Refusal | undefined {
   if (isConcealed(hiding, scope.root, path))
     return denied("path.hidden", "the path is hidden", "no tool shows it; do not look for another way");
-  if (!matchesGrant(scope, path) && !(scope.access === "browse" && leadsToGrant(scope, path)))
-    return denied(
-      "path.not-granted",
-      "the grant does not cover this path",
-      `use a path that matches ${globWords(scope.globs)}`,
-    );
+  if (!matchesGrant(scope, path) && !(scope.access === "browse" && leadsToGrant(scope, path))) {
+    const hint = `use a path that matches ${globWords(scope.globs)}`;
+    return denied("path.not-granted", "the grant does not cover this path", hint);
+  }
   if (scope.access === "write" && isUnwritable(hiding, join(scope.root, path))) {
     const message = "the path is part of the policy, of a program that it runs, or of `.git`, which no tool may change";
     return denied("path.unwritable", message, "ask a person to change it");

@@ -19,20 +19,15 @@ export function checkSharedRule(rule: SharedRule, { guard, caller, tool, args }:
     case "sources": {
       if (rule.surfaces.includes(caller.surface)) return undefined;
       const message = `${tool.name} may not be started from ${caller.surface}`;
-      return denied("tool.wrong-source", message, `start it from ${listed(rule.surfaces, "or")}`, {
-        sources: rule.surfaces,
-      });
+      const hint = `start it from ${listed(rule.surfaces, "or")}`;
+      return denied("tool.wrong-source", message, hint, { sources: rule.surfaces });
     }
     case "attended": {
       if (caller.principal.attended) return undefined;
       const does = tool.trait === "reads" ? "fetches the web" : "changes something";
       const hint = `use a key created with --attended, or add \`unattended "${tool.name}" { reason "…" }\` to the guardfile`;
-      return notApproved(
-        "approval.unattended",
-        tool.name,
-        `${tool.name} ${does}, and nobody is watching this key`,
-        hint,
-      );
+      const message = `${tool.name} ${does}, and nobody is watching this key`;
+      return notApproved("approval.unattended", tool.name, message, hint);
     }
     default:
       return checkInputRule(rule, args);

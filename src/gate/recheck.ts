@@ -26,12 +26,8 @@ export async function checkAfterWait(call: AllowedCall, approval: Approval): Pro
   const revoked = await checkKeyAgain(call);
   if (revoked !== undefined || guardInForce(call).digest === call.guard.digest) return revoked;
   if (approval.by === undefined) return "reloaded";
-  return notApproved(
-    "approval.mismatch",
-    call.tool.name,
-    "the guardfile changed while the person was asked",
-    "call again, and the person is asked anew",
-  );
+  const hint = "call again, and the person is asked anew";
+  return notApproved("approval.mismatch", call.tool.name, "the guardfile changed while the person was asked", hint);
 }
 
 /** After the record, and before anything more is sent. After a reload the call goes on only if its tool is as it was. */

@@ -107,12 +107,7 @@ export async function recordRefusal(incoming: IncomingCall, refusal: Refusal): P
   await store(incoming, { ...about, rule: refusal.rule, target: refusal.target }, "committed", refusal);
 }
 
-type Decided = {
-  readonly event: Event;
-  readonly permit: Permit<Event> | Refusal;
-  readonly tool: string;
-  readonly parent: number;
-};
+type Decided = Readonly<{ event: Event; permit: Permit<Event> | Refusal; tool: string; parent: number }>;
 
 export function recordEvent(subject: Subject, { event, permit, tool, parent }: Decided): Promise<OpenRecord | Refusal> {
   const refusal = isRefusal(permit) ? permit : undefined;

@@ -62,12 +62,7 @@ export type Prompt = {
   readonly text: string;
   readonly title?: string;
   readonly description?: string;
-  readonly arguments: readonly {
-    readonly name: string;
-    readonly title?: string;
-    readonly description?: string;
-    readonly required: boolean;
-  }[];
+  readonly arguments: readonly Readonly<{ name: string; title?: string; description?: string; required: boolean }>[];
 };
 
 export type Icon = { readonly src: string; readonly mimeType?: string; readonly sizes?: readonly string[] };

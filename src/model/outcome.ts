@@ -70,11 +70,8 @@ export const jsonReply = (value: Json, coverage: JsonObject = {}): Reply => ({
 });
 
 export function tooManyRedirects(max: number): Refusal {
-  return failed(
-    "redirect.too-many",
-    `the upstream redirected more than ${max} times`,
-    "ask for the final address directly",
-  );
+  const hint = "ask for the final address directly";
+  return failed("redirect.too-many", `the upstream redirected more than ${max} times`, hint);
 }
 
 /** Adds `sent` to the failure of an allowed call. For a change, the hint then says whether it is safe to call again. */

@@ -63,6 +63,4 @@ export const profiles: { readonly local: Profile; readonly service: Profile } = 
 });
 
 /** The credentials that a profile attaches. */
-export function credentialsOf({ origins }: Profile): Value[] {
-  return origins.flatMap(({ auth }) => valuesIn(auth));
-}
+export const credentialsOf = ({ origins }: Profile): Value[] => origins.flatMap(({ auth }) => valuesIn(auth));

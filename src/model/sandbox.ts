@@ -15,11 +15,7 @@ export type FilesystemNeed = Need & { readonly read: readonly SandboxPath[]; rea
 export type NetworkNeed = Need & { readonly allow: readonly string[] };
 
 /** Bounds on each process. */
-export type ResourcesNeed = Need & {
-  readonly memoryBytes?: number;
-  readonly cpuSeconds?: number;
-  readonly fileBytes?: number;
-};
+export type ResourcesNeed = Need & Readonly<{ memoryBytes?: number; cpuSeconds?: number; fileBytes?: number }>;
 
 /** What a `sandbox` block declares: needs, never a mechanism. A block that is silent on the network has none. */
 export type Sandbox = {
@@ -41,9 +37,7 @@ export function endpointOf(text: string): string | undefined {
 }
 
 /** Whether the sandbox requires, and not merely prefers, that the program sees only declared paths. */
-export function confinesFiles(sandbox: Sandbox | undefined): boolean {
-  return sandbox?.filesystem?.required === true;
-}
+export const confinesFiles = (sandbox: Sandbox | undefined): boolean => sandbox?.filesystem?.required === true;
 
 /** Whether it requires that for the network too. */
 export function confinesFully(sandbox: Sandbox | undefined): boolean {

@@ -37,9 +37,7 @@ export function showTemplate(template: Template): string {
   return template.map((part) => (typeof part === "string" ? part : showValue(part))).join("");
 }
 
-export function valuesOf(template: Template): Value[] {
-  return template.filter((part) => typeof part !== "string");
-}
+export const valuesOf = (template: Template): Value[] => template.filter((part) => typeof part !== "string");
 
 export type Named<T> = readonly (readonly [name: string, value: T])[];
 

@@ -13,16 +13,9 @@ export const TIERS = {
 export type Tier = keyof typeof TIERS;
 
 /** One row of `artifact_boundaries`. */
-export type Boundary = {
-  readonly tier: Tier;
-  readonly field: string;
-  readonly parts: readonly string[];
-  readonly restricted: boolean;
-};
+export type Boundary = Readonly<{ tier: Tier; field: string; parts: readonly string[]; restricted: boolean }>;
 
-export function partsOf(path: string): string[] {
-  return path.split(/[/\\]/).filter((part) => part !== "" && part !== ".");
-}
+export const partsOf = (path: string): string[] => path.split(/[/\\]/).filter((part) => part !== "" && part !== ".");
 
 export function boundariesOf(manifest: JsonObject): Boundary[] {
   return (Object.keys(TIERS) as Tier[]).flatMap((tier) =>

@@ -16,9 +16,7 @@ export function listAt(object: Json | undefined, key: string): readonly Json[] {
   return isList(value) ? value : [];
 }
 
-export function hasFile({ members }: Inventory, file: string): boolean {
-  return members.get(file)?.folder === false;
-}
+export const hasFile = ({ members }: Inventory, file: string): boolean => members.get(file)?.folder === false;
 
 /** The files directly in `folder` whose names match, in order. */
 export function directFiles(inventory: Inventory, folder: string, name: RegExp): string[] {

@@ -96,9 +96,6 @@ export function initPack(folder: string): string[] | Refusal {
   ];
   const fault = createTree(resolve(folder), files);
   if (fault === undefined) return files.map(({ path }) => path);
-  return invalid(
-    "pack.not-created",
-    `${quoted(name)} was not created: ${fault.code}`,
-    "name a new folder, in one you can write",
-  );
+  const hint = "name a new folder, in one you can write";
+  return invalid("pack.not-created", `${quoted(name)} was not created: ${fault.code}`, hint);
 }

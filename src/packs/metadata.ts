@@ -60,9 +60,7 @@ export async function checkLedger(reading: Reading, pack: JsonObject): Promise<J
   return ledger;
 }
 
-function isCanonical(path: string): boolean {
-  return isContained(path) && partsOf(path).join("/").normalize("NFC") === path;
-}
+const isCanonical = (path: string): boolean => isContained(path) && partsOf(path).join("/").normalize("NFC") === path;
 
 export async function checkManifest(reading: Reading, pack: JsonObject): Promise<Manifest | undefined> {
   const { inventory, errors } = reading;

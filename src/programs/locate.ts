@@ -29,12 +29,10 @@ export function programMissing(bin: string): Refusal {
 
 /** The program's file, if it can start. It changes nothing and reads no secret, so `remit doctor` asks it too. */
 export async function locateProgram(program: Program, hiding: Hiding, searchPath?: string): Promise<string | Refusal> {
-  if (program.cwd !== undefined && !isFolder(program.cwd))
-    return blocked(
-      "program.no-cwd",
-      "the program's cwd is not a folder",
-      "create it, or change `cwd` in the guardfile",
-    );
+  if (program.cwd !== undefined && !isFolder(program.cwd)) {
+    const hint = "create it, or change `cwd` in the guardfile";
+    return blocked("program.no-cwd", "the program's cwd is not a folder", hint);
+  }
   const path = findProgram(program.bin, searchPath);
   if (path === undefined) return programMissing(program.bin);
   // The compiler made the program that it found unwritable. Another one in its place may be the agent's own.

@@ -45,11 +45,7 @@ export type Description = {
   /** Reached only as a step of an action, or as an upstream's resource or prompt. */
   readonly inner: readonly DescribedTool[];
   /** Each host, program and folder, with the values that go there. */
-  readonly reaches: readonly {
-    readonly target: string;
-    readonly uses: readonly string[];
-    readonly tools: readonly string[];
-  }[];
+  readonly reaches: readonly Readonly<{ target: string; uses: readonly string[]; tools: readonly string[] }>[];
   /** The programs that are run to read values. */
   readonly providers: readonly string[];
   /** The guard's own resources and prompts. */

@@ -31,11 +31,8 @@ export async function runProvider(capability: Capability): Promise<string | Refu
   const ran = isRefusal(launcher) ? launcher : await launcher.run({ maxBytes: VALUE_BYTES });
   if (isRefusal(ran)) return ran;
   if (ran.status === "ok" && !ran.cut) return ran.stdout.trim();
-  return failed(
-    "program.failed",
-    `it ended with ${ran.cut ? "too much output" : (ran.cause ?? ran.exitCode)}`,
-    "run it by hand",
-  );
+  const hint = "run it by hand";
+  return failed("program.failed", `it ended with ${ran.cut ? "too much output" : (ran.cause ?? ran.exitCode)}`, hint);
 }
 
 async function read(

@@ -6,12 +6,7 @@ import type { Store } from "./store/store.ts";
 import { all, one, run, type Work } from "./store/work.ts";
 
 export type ApprovalStatus = "waiting" | "approved" | "refused" | "expired";
-export type WaitingApproval = {
-  readonly id: string;
-  readonly created: number;
-  readonly expires: number;
-  readonly payload: JsonObject;
-};
+export type WaitingApproval = Readonly<{ id: string; created: number; expires: number; payload: JsonObject }>;
 
 type Stored = { id: string; created: number; expires: number; sealed: string };
 

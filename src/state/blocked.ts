@@ -69,9 +69,8 @@ export function stillInFlight(): Refusal {
 
 export function outcomeUnknown(tool: string): Refusal {
   const message = `an earlier call of ${tool} was interrupted, and may have had its effect`;
-  return blocked("outcome.unknown", message, "it is not sent again; look at the upstream to learn what it did", {
-    tool,
-  });
+  const hint = "it is not sent again; look at the upstream to learn what it did";
+  return blocked("outcome.unknown", message, hint, { tool });
 }
 
 export function runStopped(reason: "guard-changed" | "steps-differ" | "operator" | "abandoned"): Refusal {

@@ -26,9 +26,7 @@ const NAME = /^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$/;
 const RESERVED = ["local", "token", "operator", "nobody"];
 
 /** For text that is to be stored: a caller may have put a key where an argument goes. */
-export function withoutKeys(text: string): string {
-  return text.replace(/(remit_[0-9a-f]{16}_)[0-9a-f]{64}/g, `$1${MASK}`);
-}
+export const withoutKeys = (text: string): string => text.replace(/(remit_[0-9a-f]{16}_)[0-9a-f]{64}/g, `$1${MASK}`);
 
 function mint(): { readonly id: string; readonly token: string; readonly digest: string } {
   const id = randomBytes(8).toString("hex");

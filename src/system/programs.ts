@@ -25,9 +25,7 @@ function statOf(path: string): Stats | undefined {
   }
 }
 
-export function isFolder(path: string): boolean {
-  return statOf(path)?.isDirectory() ?? false;
-}
+export const isFolder = (path: string): boolean => statOf(path)?.isDirectory() ?? false;
 
 export function isShim(path: string): boolean {
   const bytes = readWhole(path, MAX_SHIM);

@@ -19,9 +19,7 @@ const FAULTS: Readonly<Record<FileFault, () => Refusal>> = {
   io: () => failed("file.io", "the file system reported a fault", "check the disk and its free space"),
 };
 
-export function refusalFor(fault: FileFault): Refusal {
-  return FAULTS[fault]();
-}
+export const refusalFor = (fault: FileFault): Refusal => FAULTS[fault]();
 
 /** Where a plain path really leads, if that is in the scope too. What is then opened may have no link in it. */
 export function resolveIn(hiding: Hiding, scope: Scope, path: string): string | Refusal {

@@ -4,12 +4,7 @@ import { type Outlined, serverAddress } from "../../kinds/http/grammar/openapi/d
 import { shortText, stringsOf } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
 
 /** An operation, and the line that would grant it. */
-export type Candidate = {
-  readonly operation: Outlined;
-  readonly tool: string;
-  readonly line: string;
-  readonly tag: string;
-};
+export type Candidate = Readonly<{ operation: Outlined; tool: string; line: string; tag: string }>;
 
 const VERBS: Readonly<Record<string, readonly [item: string, collection: string]>> = {
   GET: ["get", "list"],

@@ -19,12 +19,10 @@ const MATCHED = 12;
 async function openDocument(name: string): Promise<ApiDocument | Refusal> {
   const files = { read: async (path: string) => DISK.read(path, DOCUMENT_BYTES), real: DISK.real };
   const bytes = await files.read(resolve(name));
-  if (typeof bytes === "string")
-    return invalid(
-      "document.unreadable",
-      `${quoted(name)} cannot be read (${bytes})`,
-      "name a file of at most 64 MiB; remit downloads nothing",
-    );
+  if (typeof bytes === "string") {
+    const message = `${quoted(name)} cannot be read (${bytes})`;
+    return invalid("document.unreadable", message, "name a file of at most 64 MiB; remit downloads nothing");
+  }
   const document = await ApiDocument.open(bytes, resolve(name), files);
   if (document.ok) return document;
   const { code, says, hint, line, column } = document;
@@ -82,12 +80,10 @@ export async function openapiStarter(name: string, file: string, match: string |
     return invalid("document.empty", `${quoted(name)} has no operations`, "name a document that has paths");
   const all = candidatesOf(operations);
   const reads = readsAmong(all, match);
-  if (match !== undefined && reads.length === 0)
-    return invalid(
-      "init.no-match",
-      `no read of ${quoted(name)} matches ${quoted(match)}`,
-      "try a word of a path, an id, a summary or a tag",
-    );
+  if (match !== undefined && reads.length === 0) {
+    const hint = "try a word of a path, an id, a summary or a tag";
+    return invalid("init.no-match", `no read of ${quoted(name)} matches ${quoted(match)}`, hint);
+  }
 
   const title = shortText(own(document.root.info, "title"), 80) ?? basename(name);
   const word = plainWord(

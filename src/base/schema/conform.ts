@@ -80,9 +80,8 @@ function copy(declared: Json | undefined, given: Json, walk: Walk): Json {
       `send a value of type ${wanted}`,
     );
   }
-  if (typeof value === "string" && !value.isWellFormed()) {
+  if (typeof value === "string" && !value.isWellFormed())
     return refuse(walk, "argument.encoding", "holds half of a surrogate pair", "send well-formed Unicode");
-  }
   const made = isList(value)
     ? copyList(schema, value, walk)
     : isObject(value)

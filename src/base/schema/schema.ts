@@ -49,9 +49,8 @@ export function changeAt(schema: Schema, path: InputPath, change: (input: Schema
   if (name === undefined) return change(schema);
   const changed: Record<string, Json | undefined> = { ...schema };
   const inner = own(schema.properties, name);
-  if (isObject(inner) && isObject(schema.properties)) {
+  if (isObject(inner) && isObject(schema.properties))
     changed.properties = { ...schema.properties, [name]: changeAt(inner, rest, change) };
-  }
   if (isObject(schema.items)) changed.items = changeAt(schema.items, path, change);
   for (const keyword of ["oneOf", "anyOf", "allOf"]) {
     const list = schema[keyword];

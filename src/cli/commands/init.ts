@@ -49,12 +49,10 @@ async function start(file: string, operands: readonly string[], options: Options
   if (isRefusal(text)) return text;
   const fault = createFile(file, text, { folderMode: 0o777 });
   if (fault?.code === "EEXIST") return exists(file);
-  if (fault)
-    return blocked(
-      "init.unwritable",
-      `${quoted(file)} cannot be written (${fault.code})`,
-      "check the folder and its permissions",
-    );
+  if (fault) {
+    const hint = "check the folder and its permissions";
+    return blocked("init.unwritable", `${quoted(file)} cannot be written (${fault.code})`, hint);
+  }
   const { guard, problems } = await compileFiles([file], options);
   tellProblems(problems);
   if (guard === undefined) tell(`wrote ${file}, which does not compile until the above is mended`);

@@ -7,13 +7,7 @@ import { print, printJson, tell } from "../output.ts";
 import { timeAhead } from "../time.ts";
 import { missingState, usingState } from "../using-state.ts";
 
-type Options = {
-  readonly state?: string;
-  readonly json?: boolean;
-  readonly tools: string[];
-  readonly attended?: boolean;
-  readonly expires?: number;
-};
+type Options = Readonly<{ state?: string; json?: boolean; tools: string[]; attended?: boolean; expires?: number }>;
 
 const EXPIRES = "when the key stops working: a span such as 30d, or a date";
 

@@ -8,13 +8,7 @@ import { limitsFault } from "../../packs/limits.ts";
 import { type PackOptions, type PackResult, validatePack } from "../../packs/validate.ts";
 import { fail, print, printJson, sayNo, tell } from "../output.ts";
 
-type Options = {
-  readonly json?: boolean;
-  readonly skipSdl?: boolean;
-  readonly limits?: string;
-  readonly profile?: string;
-  readonly out: string;
-};
+type Options = Readonly<{ json?: boolean; skipSdl?: boolean; limits?: string; profile?: string; out: string }>;
 
 /** For the codes that do not say what to do. */
 const HINTS: Readonly<Record<string, string>> = {

@@ -41,12 +41,10 @@ const init: Step = async ({ store }) => {
 };
 
 const set: Step = async ({ store, words: [name = "", ...more] }) => {
-  if (more.length > 0)
-    return invalid(
-      "usage.invalid",
-      "a secret is never taken from the command line",
-      "type it when asked, or pipe it in",
-    );
+  if (more.length > 0) {
+    const hint = "type it when asked, or pipe it in";
+    return invalid("usage.invalid", "a secret is never taken from the command line", hint);
+  }
   // The value has stdin to itself.
   const entries = checkName(name) ?? (await unlocked(store, typed));
   if (isRefusal(entries)) return entries;

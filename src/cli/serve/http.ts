@@ -11,12 +11,7 @@ import type { Certificate } from "../../system/listener.ts";
 import { fail, print } from "../output.ts";
 import { onShutdown } from "./operate.ts";
 
-export type HttpOptions = {
-  readonly http: string;
-  readonly allowHost?: readonly string[];
-  readonly tlsCert?: string;
-  readonly tlsKey?: string;
-};
+export type HttpOptions = Readonly<{ http: string; allowHost?: readonly string[]; tlsCert?: string; tlsKey?: string }>;
 
 export type Start = (gate: Gate, site: Site, stop: AbortSignal) => Promise<Server | Refusal>;
 

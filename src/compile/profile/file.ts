@@ -20,23 +20,15 @@ export type Adapters = Pick<ProfileFields, "providers" | "auditSink">;
 function readPrefix(node: Node, text: string): string[] {
   const template = readPathTemplate(node, text);
   if (!/[{?*]/.test(text)) return template === undefined ? [] : [template.path];
-  return (
-    node.error(
-      "profile.path",
-      "a path here is a plain prefix, with no {name}, * or query",
-      'write the part that all allowed paths share: "/repos/acme/"',
-    ) ?? []
-  );
+  const hint = 'write the part that all allowed paths share: "/repos/acme/"';
+  return node.error("profile.path", "a path here is a plain prefix, with no {name}, * or query", hint) ?? [];
 }
 
 function readOrigin(node: Node, values: Values): Origin {
   const base = parseBase(node.text() ?? "unread");
   if (typeof base === "string" || base.path !== "" || base.origin.includes("*")) {
-    node.error(
-      "profile.origin",
-      "an origin is one scheme, host and port, and nothing more",
-      'write "https://api.example.com", and put prefixes in `path`',
-    );
+    const hint = 'write "https://api.example.com", and put prefixes in `path`';
+    node.error("profile.origin", "an origin is one scheme, host and port, and nothing more", hint);
   }
   const methods = (node.need("methods", "methods GET")?.texts(1) ?? []).map((method) => method.toUpperCase());
   for (const method of methods.filter((one) => !METHODS.some((known) => known === one))) {

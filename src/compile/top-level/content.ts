@@ -16,12 +16,10 @@ function readText(node: Node): string {
 
 export function readInstructions(node: Node): string {
   const text = readText(node).trim();
-  if (Buffer.byteLength(text) > INSTRUCTION_BYTES)
-    node.error(
-      "instructions.too-long",
-      `instructions are longer than ${INSTRUCTION_BYTES} bytes`,
-      "move the rest to a `resource`",
-    );
+  if (Buffer.byteLength(text) > INSTRUCTION_BYTES) {
+    const hint = "move the rest to a `resource`";
+    node.error("instructions.too-long", `instructions are longer than ${INSTRUCTION_BYTES} bytes`, hint);
+  }
   return text;
 }
 
@@ -45,9 +43,8 @@ export function readResource(node: Node): Resource {
   if (priority !== undefined && (priority < 0 || priority > 1))
     node.error("value.type", "priority must be from 0 to 1", "write a number such as 0.5");
   const audience = node.children("audience").flatMap((one) => one.texts(1) ?? []);
-  if (audience.some((who, at) => !["assistant", "user"].includes(who) || audience.indexOf(who) < at)) {
+  if (audience.some((who, at) => !["assistant", "user"].includes(who) || audience.indexOf(who) < at))
     node.error("resource.audience", "audience takes assistant and user, each once", 'write: audience "assistant"');
-  }
   return {
     name: node.text() ?? "",
     uri,

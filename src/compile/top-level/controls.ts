@@ -19,12 +19,10 @@ const cache: Control = (node, tool, shared) => {
   const cacheMs = node.duration("ttl");
   if (!node.props.has("ttl") || (cacheMs ?? 0) > DAY)
     return node.error("cache.ttl", "cache needs a ttl= of at most 24h", 'add ttl="5m"');
-  if (tool.trait !== "reads")
-    return node.error(
-      "cache.not-a-read",
-      `${tool.name} changes something, so it cannot be cached`,
-      "remove this, or mark the grant read-only if it is",
-    );
+  if (tool.trait !== "reads") {
+    const hint = "remove this, or mark the grant read-only if it is";
+    return node.error("cache.not-a-read", `${tool.name} changes something, so it cannot be cached`, hint);
+  }
   checkCacheLater(shared, node, tool.name);
   return controlled(tool, { cacheMs });
 };
@@ -51,39 +49,30 @@ const rejectEmptyArgument: Control = (node, tool) => {
 };
 
 const extract: Control = (node, tool) => {
-  if (node.prop("as") === "pdf-text")
-    return node.reject(
-      "node.unsupported",
-      "pdf-text is not supported",
-      "return the PDF as a blob, or grant a command that converts it",
-    );
+  if (node.prop("as") === "pdf-text") {
+    const hint = "return the PDF as a blob, or grant a command that converts it";
+    return node.reject("node.unsupported", "pdf-text is not supported", hint);
+  }
   if (node.prop("as") !== "feed-entries")
     return node.reject("value.unknown", "extract needs to know what to extract", 'add as="feed-entries"');
   const feedEntries = node.integer(1, 250, "max-items") ?? 25;
-  if (!grammarOf(tool).isRaw(tool.effect))
-    return node.error(
-      "extract.not-raw",
-      `${tool.name} has no raw-response to extract from`,
-      "add raw-response to its grant",
-    );
+  if (!grammarOf(tool).isRaw(tool.effect)) {
+    const hint = "add raw-response to its grant";
+    return node.error("extract.not-raw", `${tool.name} has no raw-response to extract from`, hint);
+  }
   return { ...tool, shaping: { ...tool.shaping, feedEntries } };
 };
 
 const unattended: Control = (node, tool) => {
   const reason = node.need("reason", 'reason "why nobody need watch"')?.text() ?? "";
   if (reachesOf(tool).some((reach) => reach.kind === "program" && reach.freeArguments)) {
-    return node.error(
-      "unattended.free-arguments",
-      `${tool.name} takes free-form arguments, so it cannot run unattended`,
-      "give it typed inputs, or seal it",
-    );
+    const message = `${tool.name} takes free-form arguments, so it cannot run unattended`;
+    return node.error("unattended.free-arguments", message, "give it typed inputs, or seal it");
   }
-  if (node.file.depth > 0)
-    return node.warn(
-      "unattended.inherited",
-      "an inherited unattended has no force",
-      "repeat it in the file that is served, if it is meant",
-    );
+  if (node.file.depth > 0) {
+    const hint = "repeat it in the file that is served, if it is meant";
+    return node.warn("unattended.inherited", "an inherited unattended has no force", hint);
+  }
   return controlled(tool, { unattended: { reason, at: node.at } });
 };
 

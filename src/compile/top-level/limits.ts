@@ -28,11 +28,8 @@ export function readLimits(block: Node | undefined): Partial<Limits> {
 export function readHide(node: Node): Hiding["globs"] {
   const texts = (node.texts(1) ?? []).map((text) => text.replace(/^(\.\/)+/, "").replace(/(?<=.)\/$/, ""));
   for (const text of texts.filter((one) => /^[/~]|(^|\/)\.{0,2}(\/|$)/.test(one))) {
-    node.error(
-      "hide.not-relative",
-      `${quoted(text)} would hide nothing: globs are relative to each root`,
-      'write it without a leading / or dots, such as "**/.env*"',
-    );
+    const hint = 'write it without a leading / or dots, such as "**/.env*"';
+    node.error("hide.not-relative", `${quoted(text)} would hide nothing: globs are relative to each root`, hint);
   }
   return readGlobs(node, texts, "file").map((glob) => ({ glob, trusted: node.file.trusted, at: node.at }));
 }

@@ -69,12 +69,10 @@ export function extractFeed({ body, coverage }: Reply, most: number): Reply | Re
   const document = typeof text === "string" ? parse(text.trimStart()) : undefined;
   const rdf = own(document, "RDF");
   const feed = own(document, "feed") ?? own(own(document, "rss") ?? rdf, "channel");
-  if (feed === undefined)
-    return failed(
-      "feed.invalid",
-      "the reply is not a well-formed RSS or Atom feed",
-      "check the grant's path; a login or error page is a common cause",
-    );
+  if (feed === undefined) {
+    const hint = "check the grant's path; a login or error page is a common cause";
+    return failed("feed.invalid", "the reply is not a well-formed RSS or Atom feed", hint);
+  }
   const found = all(own(feed, "entry") ?? own(rdf ?? feed, "item"));
   const entries = found.slice(0, most).map(entryOf);
   const value = { title: textOf(own(feed, "title")), entries };

@@ -70,12 +70,8 @@ function cleanBytes(
   const mimeType = redactor.text(cutText(type, 100));
   const details = { mimeType, bytes: bytes.length };
   if (failWhen ?? returns ?? select) {
-    return failed(
-      "result.not-json",
-      "the reply is binary, so the grant's fail-when, returns or select cannot be applied",
-      "remove them, or ask for JSON",
-      details,
-    );
+    const message = "the reply is binary, so the grant's fail-when, returns or select cannot be applied";
+    return failed("result.not-json", message, "remove them, or ask for JSON", details);
   }
   const limit = permit.limits.resultBytes;
   if (Math.ceil(bytes.length / 3) * 4 > limit) {
@@ -83,9 +79,8 @@ function cleanBytes(
     return failed("result.too-large", message, "raise result-bytes in `limits`; base64 adds a third", details);
   }
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  if (redactor.finds(buffer.toString()) || redactor.finds(buffer.toString("latin1").replaceAll("\0", ""))) {
+  if (redactor.finds(buffer.toString()) || redactor.finds(buffer.toString("latin1").replaceAll("\0", "")))
     return binarySecret(details);
-  }
   const result: Json = {
     type: IMAGES.includes(mimeType) ? "image" : "blob",
     mimeType,

@@ -73,10 +73,6 @@ export function cleanMcp(call: AllowedCall, { value, list }: Body & { form: "mcp
   const whole = shaped.value === value ? raw : stringifyJson(shaped.value);
   const fitted = truncateMcp(shaped.value, whole, list ? permit.limits.bodyBytes : permit.limits.resultBytes, said);
   if (!fitted.ok || fitted.result.isError !== true) return fitted;
-  return failed(
-    "upstream.tool-error",
-    "the upstream's tool reported an error",
-    "details holds its own result",
-    fitted.result,
-  );
+  const hint = "details holds its own result";
+  return failed("upstream.tool-error", "the upstream's tool reported an error", hint, fitted.result);
 }

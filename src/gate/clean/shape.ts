@@ -6,11 +6,8 @@ import { quoted } from "../../base/text.ts";
 import type { Shaping, Tool } from "../../model/tool.ts";
 
 function unevaluated(node: string, fault: string): Refusal {
-  return failed(
-    "result.expression",
-    `${node} could not be evaluated: ${quoted(fault)}`,
-    "the call was made; correct the expression in the guardfile",
-  );
+  const hint = "the call was made; correct the expression in the guardfile";
+  return failed("result.expression", `${node} could not be evaluated: ${quoted(fault)}`, hint);
 }
 
 /** `fail-when`, with the call's inputs and the grant's `set` keys as variables. */
@@ -52,10 +49,6 @@ export function emptyResult(): Refusal {
 }
 
 export function binarySecret(details?: JsonObject): Refusal {
-  return failed(
-    "result.holds-secret",
-    "the result is binary and holds a secret, so it is withheld",
-    "fetch something else",
-    details,
-  );
+  const hint = "fetch something else";
+  return failed("result.holds-secret", "the result is binary and holds a secret, so it is withheld", hint, details);
 }

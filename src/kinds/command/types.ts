@@ -57,12 +57,7 @@ export type CommandRule = { readonly kind: "argv"; readonly at: Span } & (
   | { readonly test: "metacharacters"; readonly inputs: readonly string[] }
   /** `allow-flag` has one rule for a grant; `deny-flag` one for each flag, with its aliases. */
   | { readonly test: "allow-flag" | "deny-flag"; readonly flags: readonly string[] }
-  | {
-      readonly test: "when" | "deny-when";
-      readonly selector: Selector;
-      readonly globs: readonly Glob[];
-      readonly reason?: string;
-    }
+  | Readonly<{ test: "when" | "deny-when"; selector: Selector; globs: readonly Glob[]; reason?: string }>
   | { readonly test: "pin"; readonly flag: string; readonly value: string }
   | { readonly test: "sealed" }
   /** The arguments may not go on with `words`, which belong to `tool`: another grant, or a denial. */

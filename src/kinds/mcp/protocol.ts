@@ -92,6 +92,4 @@ export const LISTS = {
   "prompts/list": { key: "prompts", field: "name", input: "name" },
 } as const;
 
-export function isListMethod(method: string): method is keyof typeof LISTS {
-  return Object.hasOwn(LISTS, method);
-}
+export const isListMethod = (method: string): method is keyof typeof LISTS => Object.hasOwn(LISTS, method);

@@ -49,9 +49,7 @@ export function prefixWords({ prefixes }: WebScope): string {
   return listed(words, "or");
 }
 
-function webRuleWords(rule: WebRule): string {
-  return `url must lie under ${prefixWords(rule)}`;
-}
+const webRuleWords = (rule: WebRule): string => `url must lie under ${prefixWords(rule)}`;
 
 function page(origin: string, path: string, web: Addresses, search?: string): Reach {
   return { kind: "host", origin, method: "GET", path, search, auth: NO_AUTH, values: [], web };

@@ -33,6 +33,4 @@ export type WebRequest = {
 };
 
 /** `https://host/path`, with `*` for every public host. */
-export function prefixText({ scheme, host = "*", path }: UrlPrefix): string {
-  return `${scheme}://${host}${path}`;
-}
+export const prefixText = ({ scheme, host = "*", path }: UrlPrefix): string => `${scheme}://${host}${path}`;

@@ -27,12 +27,10 @@ async function findPacks(catalog: string): Promise<string[] | Refusal> {
     { argv: ["git", "-c", "core.fsmonitor=false", ...list], cwd: catalog },
     { timeoutMs: 60_000, maxBytes: 16 * 1024 * 1024 },
   );
-  if (status !== "ok" || cut)
-    return blocked(
-      "pack.no-checkout",
-      "git could not list the catalog",
-      "name a folder inside a git checkout of yours",
-    );
+  if (status !== "ok" || cut) {
+    const hint = "name a folder inside a git checkout of yours";
+    return blocked("pack.no-checkout", "git could not list the catalog", hint);
+  }
   const files = stdout.split("\0").filter((file) => basename(file) === PACK_FILE);
   const folders = [...new Set(files.map((file) => dirname(file)))].sort();
   const isInside = (folder: string, other: string): boolean => other === "." || folder.startsWith(`${other}/`);

@@ -11,11 +11,7 @@ const PYTHON_TEST = /^test.*\.py$/;
 const NODE_TEST = /^(test|test[-_].*|.*[-_.]test)\.[cm]?js$/;
 
 /** One process. `path` is the validator, or the root of the tests. */
-export type CiStep = {
-  readonly kind: "validator" | "unittest" | "node-test";
-  readonly path: string;
-  readonly argv: readonly string[];
-};
+export type CiStep = Readonly<{ kind: "validator" | "unittest" | "node-test"; path: string; argv: readonly string[] }>;
 
 function validatorsIn(inventory: Inventory, root: string): CiStep[] {
   return directFiles(inventory, root, VALIDATOR).map((path) => ({

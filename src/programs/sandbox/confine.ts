@@ -58,11 +58,7 @@ const sharedBy = memoize((hiding: Hiding) => ({
   scanner: new HiddenPathScanner(hiding),
 }));
 
-type Job = SandboxServices & {
-  readonly capability: Capability;
-  readonly sandbox: Sandbox;
-  readonly selection: Selection;
-};
+type Job = SandboxServices & Readonly<{ capability: Capability; sandbox: Sandbox; selection: Selection }>;
 
 /** The host's home and temporary folders are out of sight, unless a path under `~` was declared. */
 function ownFolders(need: FilesystemNeed | undefined): Record<string, string> {

@@ -21,9 +21,7 @@ type Start = { readonly cwd: string; readonly reads: readonly string[] };
 const isBelowAny = (path: string, folders: readonly string[]): boolean =>
   folders.some((folder) => hasPrefix(path, folder));
 
-function foldersAbove(path: string): string[] {
-  return path === "/" ? [] : [dirname(path), ...foldersAbove(dirname(path))];
-}
+const foldersAbove = (path: string): string[] => (path === "/" ? [] : [dirname(path), ...foldersAbove(dirname(path))]);
 
 function outermost(paths: readonly string[]): string[] {
   const all = new Set(paths);

@@ -10,9 +10,7 @@ export function distinct<T extends Json>(items: readonly T[]): T[] {
   return [...byText].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, item]) => item);
 }
 
-export function named(names: readonly string[]): string {
-  return listed(distinct(names), "and");
-}
+export const named = (names: readonly string[]): string => listed(distinct(names), "and");
 
 /** A path as it reads from any checkout: absolute only where a file spells it so, else from the first guardfile's folder. */
 export function portable(guard: Guard, path: string): string {

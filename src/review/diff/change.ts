@@ -40,13 +40,9 @@ export type Gap = {
 };
 
 /** A value in a sentence: bare where that cannot mislead. */
-export function shown(text: string): string {
-  return /^\.?[\w@+-][\w@+./:=-]{0,79}$/.test(text) ? text : quoted(text);
-}
+export const shown = (text: string): string => (/^\.?[\w@+-][\w@+./:=-]{0,79}$/.test(text) ? text : quoted(text));
 
-export function brief(text: string): string {
-  return printable(text.length > 200 ? `${text.slice(0, 200)}…` : text);
-}
+export const brief = (text: string): string => printable(text.length > 200 ? `${text.slice(0, 200)}…` : text);
 
 const MAX_NAMED = 5;
 

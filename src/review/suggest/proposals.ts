@@ -12,12 +12,7 @@ import type { Edit } from "./patch.ts";
 import { argumentsIn, type Seen } from "./usage.ts";
 
 /** The file that was named. Only it is edited: another file may inherit the same parent. */
-export type Subject = {
-  readonly guard: Guard;
-  readonly name: string;
-  readonly text: string;
-  readonly outline: readonly Outline[];
-};
+export type Subject = Readonly<{ guard: Guard; name: string; text: string; outline: readonly Outline[] }>;
 
 export type Proposal = {
   readonly kind: "unused-grant" | "glob-to-set";

@@ -21,13 +21,8 @@ function escapeOf(tool: Tool, rule: Restricting): Problem {
   const hint = unseen
     ? "`restrict INPUT in SET` binds every input of that name"
     : "restrict an input that it has; or, if it is meant to be free, move it to a wrap of its own";
-  return warning(
-    "restrict.escaped",
-    tool.at,
-    `${tool.name} ${why}, so its wrap's restriction does not hold it`,
-    hint,
-    rule.at,
-  );
+  const message = `${tool.name} ${why}, so its wrap's restriction does not hold it`;
+  return warning("restrict.escaped", tool.at, message, hint, rule.at);
 }
 
 /** Tools that none of their wrap's restrictions holds. */

@@ -30,22 +30,16 @@ function contradictions(tool: Tool): Problem[] {
     );
     if (simple || malformed || findText(conditionsOn(tool, path), ["example", "1"]) !== undefined) return [];
     const message = `no value of ${quoted(path.join("."))} passes this together with the input's type and other rules`;
-    return neverApplies(
-      rules.at(-1)?.at ?? tool.at,
-      message,
-      "all rules on an input must hold at once; put alternatives in one rule",
-    );
+    const hint = "all rules on an input must hold at once; put alternatives in one rule";
+    return neverApplies(rules.at(-1)?.at ?? tool.at, message, hint);
   });
 }
 
 function unusedDenial(tool: Tool, rule: Extract<Rule, { kind: "pattern" }>): Problem[] {
   const others = conditionsOn({ ...tool, rules: tool.rules.filter((other) => other !== rule) }, rule.input);
   if (findText(both(others, { within: [patternLanguage(...rule.patterns)] })) !== undefined) return [];
-  return neverApplies(
-    rule.at,
-    `no value that ${tool.name} otherwise takes matches this denial`,
-    "check the pattern, or remove it",
-  );
+  const hint = "check the pattern, or remove it";
+  return neverApplies(rule.at, `no value that ${tool.name} otherwise takes matches this denial`, hint);
 }
 
 function hiddenGrant(guard: Guard, tool: Tool, rule: Extract<Rule, { kind: "path" }>): Problem[] {

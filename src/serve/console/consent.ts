@@ -24,6 +24,4 @@ async function waitForOperator({ state: { approvals }, log }: Gate, question: Qu
 }
 
 /** Leaves each question in the state, where any console over that state shows it, in this process or another. */
-export function consoleConsent(gate: () => Gate): Consent {
-  return { ask: (question) => waitForOperator(gate(), question) };
-}
+export const consoleConsent = (gate: () => Gate): Consent => ({ ask: (question) => waitForOperator(gate(), question) });

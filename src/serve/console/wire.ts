@@ -4,12 +4,7 @@
 export type TraitView = "reads" | "changes" | "destroys";
 export type CallVerdict = "allowed" | "refused" | "failed";
 
-export type FailureView = {
-  readonly class: string;
-  readonly code: string;
-  readonly message: string;
-  readonly hint: string;
-};
+export type FailureView = Readonly<{ class: string; code: string; message: string; hint: string }>;
 
 export type Status = {
   readonly name: string;

@@ -23,9 +23,7 @@ const OPERATOR: Principal = Object.freeze({ name: "operator", attended: true });
 const TOKEN: Principal = Object.freeze({ name: "token", attended: false });
 const NOBODY: Principal = Object.freeze({ name: "nobody", tools: [], attended: false });
 
-export function newOperatorToken(): string {
-  return randomBytes(32).toString("base64url");
-}
+export const newOperatorToken = (): string => randomBytes(32).toString("base64url");
 
 const digest = (text: string): Buffer => hash("sha256", text, "buffer");
 

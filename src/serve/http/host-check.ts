@@ -7,9 +7,7 @@ const LOOPBACK = /^(?:localhost|\[::1\]|::1|(?:::ffff:)?127(?:\.\d{1,3}){3})$/;
 const RELAYED = ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via"];
 
 /** Whether a name or an address means this machine and no other. */
-export function isLoopback(host: string): boolean {
-  return LOOPBACK.test(host);
-}
+export const isLoopback = (host: string): boolean => LOOPBACK.test(host);
 
 /** Splits `name[:port]`, in lower case. */
 export function splitAuthority(text: string): { readonly name: string; readonly port?: string } | undefined {

@@ -30,9 +30,7 @@ export function statusOf({ class: kind, code }: Failure): number {
   return BY_CODE[code] ?? BY_CLASS[kind];
 }
 
-export function json(value: Json, status?: number): HttpReply {
-  return { ok: true, body: stringifyJson(value), status };
-}
+export const json = (value: Json, status?: number): HttpReply => ({ ok: true, body: stringifyJson(value), status });
 
 function refusalAsReply(refusal: Refusal): HttpReply {
   const status = statusOf(refusal.error);

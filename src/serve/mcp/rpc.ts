@@ -2,12 +2,7 @@ import { type Json, type JsonObject, stringifyJson } from "../../base/json.ts";
 import type { Id } from "../../kinds/mcp/protocol.ts";
 
 /** A JSON-RPC error. `status` is what it is sent with over HTTP. */
-export type RpcError = {
-  readonly code: number;
-  readonly message: string;
-  readonly data?: Json;
-  readonly status: number;
-};
+export type RpcError = Readonly<{ code: number; message: string; data?: Json; status: number }>;
 
 /** What a method gives: its result as JSON text, or a fault. */
 export type MethodResult = string | RpcError;

@@ -40,9 +40,7 @@ function* valuesOfWhole(): Work<Cell[]> {
   return [filling, ...bounds(filling)];
 }
 
-export function tally(part: number): Work<void> {
-  return run(`INSERT INTO audit_tally ${TALLIED}`, ...bounds(part));
-}
+export const tally = (part: number): Work<void> => run(`INSERT INTO audit_tally ${TALLIED}`, ...bounds(part));
 
 /** Whether the tally still tells of every entry of a full block, so that no search can be made to miss one. */
 export function* tallyHolds(part: number): Work<boolean> {

@@ -49,9 +49,7 @@ export function attemptsOf({ attempts }: RunRow): AttemptRow[] {
   return Array.isArray(list) ? list : [];
 }
 
-export function runAt(id: string): Work<RunRow | undefined> {
-  return one<RunRow>("SELECT * FROM runs WHERE id = ?", id);
-}
+export const runAt = (id: string): Work<RunRow | undefined> => one<RunRow>("SELECT * FROM runs WHERE id = ?", id);
 
 export function stepsOf(id: string): Work<StepRow[]> {
   return all<StepRow>("SELECT step, tool, status, sealed FROM run_steps WHERE run = ? ORDER BY step", id);

@@ -2,11 +2,7 @@ export type Cell = string | number | null;
 export type Row = Readonly<Record<string, Cell>>;
 
 /** SQL that both stores understand, with `?` for each value. */
-export type Statement = {
-  readonly sql: string;
-  readonly values: readonly Cell[];
-  readonly gives: "nothing" | "one" | "all";
-};
+export type Statement = Readonly<{ sql: string; values: readonly Cell[]; gives: "nothing" | "one" | "all" }>;
 
 /**
  * The steps of a transaction. They yield statements and never await, so SQLite runs them in one go, with no other

@@ -39,9 +39,7 @@ export async function findVault(store: Store): Promise<Vault | Refusal> {
   return typeof wrapping === "string" ? unusableKey(wrapping) : { ok: true, store, text, wrapping };
 }
 
-export function isMissing(found: Vault | Refusal): boolean {
-  return !found.ok && found.error.code === "vault.missing";
-}
+export const isMissing = (found: Vault | Refusal): boolean => !found.ok && found.error.code === "vault.missing";
 
 export function alreadyThere(): Refusal {
   return invalid("vault.exists", "this state has a vault already", "`remit vault passwd` changes its password");

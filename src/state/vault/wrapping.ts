@@ -32,9 +32,7 @@ function recoverySeal(code: string, salt: string): Seal {
 
 const newSalt = (): string => randomBytes(16).toString("base64");
 
-export function newMasterKey(): string {
-  return randomBytes(32).toString("base64");
-}
+export const newMasterKey = (): string => randomBytes(32).toString("base64");
 
 export async function wrapByPassword(master: string, password: string): Promise<Wrapping["password"]> {
   const salt = newSalt();

@@ -27,12 +27,10 @@ export async function decompressed(reply: IncomingMessage): Promise<Readable | R
   else if (coding === "deflate")
     decoder = ((first[0] ?? 0) & 0x0f) === 8 ? zlib.createInflate() : zlib.createInflateRaw();
   else if (coding === "br") decoder = zlib.createBrotliDecompress();
-  else
-    return failed(
-      "http.encoding",
-      `the upstream's reply is encoded as ${quoted(coding.slice(0, 16))}`,
-      "remit reads gzip, deflate and br",
-    );
+  else {
+    const hint = "remit reads gzip, deflate and br";
+    return failed("http.encoding", `the upstream's reply is encoded as ${quoted(coding.slice(0, 16))}`, hint);
+  }
   reply.on("error", (error) => decoder.destroy(error));
   return reply.pipe(decoder.on("error", () => reply.destroy()));
 }

@@ -25,13 +25,10 @@ export function timedOut(timeoutMs: number): Refusal {
 export function connectionFailed(error: unknown, midway: boolean): Refusal {
   if (error instanceof RefusalError) return error.refusal;
   const cause = causeOf(error);
-  if (midway)
-    return failed(
-      "http.broken-reply",
-      `the upstream's reply broke off, was corrupt or never came (${cause})`,
-      "see the upstream's own log",
-      { cause },
-    );
+  if (midway) {
+    const message = `the upstream's reply broke off, was corrupt or never came (${cause})`;
+    return failed("http.broken-reply", message, "see the upstream's own log", { cause });
+  }
   const hint = /CERT|TLS|SSL|SIGNATURE|EPROTO/.test(cause)
     ? "check the URL's scheme and the certificate; NODE_EXTRA_CA_CERTS adds an authority"
     : "check that the upstream is running, and its address";

@@ -24,26 +24,22 @@ function targetOf(step: Node, { tools, denials }: Grants): Tool | undefined {
   if (tool !== undefined) return tool;
   const denial = denials.find((one) => spelling(one) === words);
   const hint = denial ? "remove the step" : didYouMean(words, tools.map(spelling), "grant it with `can`");
-  return step.reject(
-    "action.step-not-granted",
-    `${quoted(words)} is ${denial ? "denied" : "not granted"}, so no step can call it`,
-    hint,
-    denial?.at,
-  );
+  const message = `${quoted(words)} is ${denial ? "denied" : "not granted"}, so no step can call it`;
+  return step.reject("action.step-not-granted", message, hint, denial?.at);
 }
 
 function readAction(wrap: Wrap, node: Node, grants: Grants): Tool[] {
   const [first, second] = node.texts(1, 2) ?? [];
   const nodes = node.children("call", "collect", "poll");
   if (first === undefined) return node.markRead() ?? [];
-  if (nodes.length === 0 || nodes.length > MAX_STEPS || (nodes.length > 1 && nodes.some(({ name }) => name !== "call")))
-    return (
-      node.reject(
-        "action.steps",
-        `an action has one poll, one collect, or from 1 to ${MAX_STEPS} calls`,
-        "split it, or add a step",
-      ) ?? []
-    );
+  if (
+    nodes.length === 0 ||
+    nodes.length > MAX_STEPS ||
+    (nodes.length > 1 && nodes.some(({ name }) => name !== "call"))
+  ) {
+    const message = `an action has one poll, one collect, or from 1 to ${MAX_STEPS} calls`;
+    return node.reject("action.steps", message, "split it, or add a step") ?? [];
+  }
   const words = second === undefined ? ["action", first] : [second, first];
   const name = second === undefined ? first : `${first}_${second}`;
   const base = readGrant(wrap, node, { name, description: sentence(first, second ?? "").replace(" .", "."), words });

@@ -52,13 +52,10 @@ export function readInputs(action: Node): Map<string, ActionInput> {
   const inputs = new Map<string, ActionInput>();
   for (const input of action.children("input").map(readInput)) {
     const first = inputs.get(input.name);
-    if (first !== undefined)
-      input.node.error(
-        "node.repeated",
-        `there are two inputs named ${quoted(input.name)}`,
-        "rename one",
-        first.node.at,
-      );
+    if (first !== undefined) {
+      const hint = "rename one";
+      input.node.error("node.repeated", `there are two inputs named ${quoted(input.name)}`, hint, first.node.at);
+    }
     inputs.set(input.name, input);
   }
   return inputs;

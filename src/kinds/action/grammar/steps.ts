@@ -77,18 +77,14 @@ function readCollect(node: Node, call: CallStep, tool: Tool, names: Names): Coll
 function readPoll(node: Node, call: CallStep, { inputs }: Names): PollStep {
   const everyMs = node.need("every", 'every "10s"')?.duration() ?? Number.POSITIVE_INFINITY;
   const timeoutMs = node.need("timeout", 'timeout "10m"')?.duration() ?? 0;
-  if (timeoutMs / everyMs > MAX_POLLS)
-    node.error(
-      "action.too-many-polls",
-      `this could poll more than ${MAX_POLLS} times`,
-      "lengthen `every`, or shorten `timeout`",
-    );
-  if (call.args.some(({ value }) => value.from === "input" && inputs.get(value.name)?.fallback !== undefined))
-    node.error(
-      "action.reference",
-      "an input with a default is known only after the first reply, so args cannot use it",
-      "remove the default",
-    );
+  if (timeoutMs / everyMs > MAX_POLLS) {
+    const hint = "lengthen `every`, or shorten `timeout`";
+    node.error("action.too-many-polls", `this could poll more than ${MAX_POLLS} times`, hint);
+  }
+  if (call.args.some(({ value }) => value.from === "input" && inputs.get(value.name)?.fallback !== undefined)) {
+    const message = "an input with a default is known only after the first reply, so args cannot use it";
+    node.error("action.reference", message, "remove the default");
+  }
   return {
     ...call,
     kind: "poll",
@@ -105,12 +101,10 @@ function readPoll(node: Node, call: CallStep, { inputs }: Names): PollStep {
 export function readStep(node: Node, tool: Tool, names: Names): ActionStep {
   const args = readArguments(node, tool, names);
   const as = (node.name === "call" ? node.child("as") : node.need("as", "as result"))?.text();
-  if (as !== undefined && (!VARIABLE.test(as) || names.results.has(as) || names.inputs.has(as)))
-    node.error(
-      "action.reference",
-      `${quoted(as)} cannot name this result`,
-      "use a plain name that no input or other step has",
-    );
+  if (as !== undefined && (!VARIABLE.test(as) || names.results.has(as) || names.inputs.has(as))) {
+    const hint = "use a plain name that no input or other step has";
+    node.error("action.reference", `${quoted(as)} cannot name this result`, hint);
+  }
   const call: CallStep = { kind: "call", tool: tool.name, args, as, at: node.at };
   const step =
     node.name === "collect"
@@ -127,11 +121,9 @@ export function readStep(node: Node, tool: Tool, names: Names): ActionStep {
   const twice = bound.find((input, at) => bound.indexOf(input) !== at);
   const missing = requiredOf(tool.schema).filter((input) => !bound.includes(input));
   if (twice !== undefined) node.error("node.repeated", `this step gives ${quoted(twice)} twice`, "keep one of them");
-  if (missing.length > 0)
-    node.warn(
-      "action.missing-argument",
-      `${quoted(tool.name)} needs ${listed(missing.map(quoted), "and")}, so this step will be refused`,
-      "add it to `args`",
-    );
+  if (missing.length > 0) {
+    const message = `${quoted(tool.name)} needs ${listed(missing.map(quoted), "and")}, so this step will be refused`;
+    node.warn("action.missing-argument", message, "add it to `args`");
+  }
   return step;
 }

@@ -48,12 +48,8 @@ export function bindArguments(
     const values = inputs.length > 1 && typeof read.value === "string" ? read.value.split("/") : [read.value];
     if (values.length !== inputs.length) {
       const input = source.from === "literal" ? "owner-repo" : source.name;
-      return invalid(
-        "argument.type",
-        `${quoted(input)} must be an owner and a repository`,
-        'write it as "owner/name"',
-        { input },
-      );
+      const hint = 'write it as "owner/name"';
+      return invalid("argument.type", `${quoted(input)} must be an owner and a repository`, hint, { input });
     }
     for (const [at, input] of inputs.entries()) put(args, input, fitted(tool, input, values[at] ?? null));
   }

@@ -40,12 +40,10 @@ function plan({ guard, tool: action, args }: Planning<"action">): ActionRequest 
   const steps: ActionRequest["steps"][number][] = [];
   for (const step of action.effect.steps) {
     const tool = findTool(guard, step.tool);
-    if (tool?.wrap !== action.wrap || tool.trusted !== action.trusted)
-      return denied(
-        "tool.not-granted",
-        `the step ${quoted(step.tool)} is not granted`,
-        "grant it in the action's wrap",
-      );
+    if (tool?.wrap !== action.wrap || tool.trusted !== action.trusted) {
+      const hint = "grant it in the action's wrap";
+      return denied("tool.not-granted", `the step ${quoted(step.tool)} is not granted`, hint);
+    }
     const refusal = precheck(step, tool, args);
     if (refusal !== undefined) return refusal;
     steps.push({ ...step, schema: tool.schema, trait: tool.trait });

@@ -35,12 +35,10 @@ function readArgument(node: Node, text: string, inputs: readonly Input[]): Argum
     if (name !== undefined && names.includes(name)) parts.push({ input: name });
     else if (typeof last === "string") parts[parts.length - 1] = last + piece;
     else parts.push(piece);
-    if (meant !== undefined && meant !== name)
-      node.warn(
-        "argv.not-an-input",
-        `${piece} names no input, so it is passed as it stands`,
-        `did you mean {${meant}}?`,
-      );
+    if (meant !== undefined && meant !== name) {
+      const hint = `did you mean {${meant}}?`;
+      node.warn("argv.not-an-input", `${piece} names no input, so it is passed as it stands`, hint);
+    }
   }
   return parts;
 }
@@ -52,12 +50,10 @@ function checkPlace(node: Node, argument: Argument, before: Argument | undefined
   if (first === undefined) return;
   if (typeof lead === "string" && /^-$|^--[^=]*$/.test(lead))
     node.error("argv.option", `{${first.name}} would finish the name of an option`, 'write "--name={input}"');
-  if (argument.length > 1 && placed.some(({ placing }) => placing.flag !== undefined))
-    node.error(
-      "argv.place",
-      "an input with flag= must be an argument by itself",
-      "remove flag=, or the text around it",
-    );
+  if (argument.length > 1 && placed.some(({ placing }) => placing.flag !== undefined)) {
+    const hint = "remove flag=, or the text around it";
+    node.error("argv.place", "an input with flag= must be an argument by itself", hint);
+  }
   if (
     placed.filter(({ list }) => list).length > 1 ||
     (first.list && argument.filter((part) => typeof part !== "string").length > 1)

@@ -132,10 +132,6 @@ export function warnOfGaps(grant: Node, { rules, grammar }: FlagPolicy): void {
   if (onFlag?.selector.of !== "flag" || grammar.named.length > 0 || isSpeltOut(onFlag.selector.flag)) return;
   if (grant.has("deny-flag")) return;
   const message = `the guard on ${onFlag.selector.flag} cannot see another name for that flag, such as a short one`;
-  grant.warn(
-    "flag.unlisted",
-    message,
-    'list the flags with allow-flag, or add: value-flag FLAG aliases="-x"',
-    onFlag.at,
-  );
+  const hint = 'list the flags with allow-flag, or add: value-flag FLAG aliases="-x"';
+  grant.warn("flag.unlisted", message, hint, onFlag.at);
 }

@@ -47,13 +47,10 @@ function checkBreadth(wrap: Node, lines: readonly Line[], defaultAllow: Node | u
   const everything = lines.find(({ words }) => words.length === 0)?.node;
   const other = lines.find(({ node }) => node !== everything && ["can", "withhold"].includes(node.name))?.node;
   const beside = other ?? defaultAllow;
-  if (everything !== undefined && beside !== undefined)
-    everything.error(
-      "grant.conflict",
-      'can run "*" must be the only grant',
-      "use default-allow beside others",
-      beside.at,
-    );
+  if (everything !== undefined && beside !== undefined) {
+    const hint = "use default-allow beside others";
+    everything.error("grant.conflict", 'can run "*" must be the only grant', hint, beside.at);
+  }
   if (defaultAllow !== undefined && lines.length === 0)
     defaultAllow.error("grant.conflict", "default-allow has no command to set apart", 'write: can run "*"');
   if (defaultAllow === undefined && !wrap.has("can") && wrap.has("exec"))
@@ -80,12 +77,10 @@ function warnIfUncovered({ node, hide }: Wrap, tools: readonly CommandTool[]): v
 /** Grants of commands, with typed inputs or free-form arguments. */
 export async function execDialect(wrap: Wrap, adapterFor?: (grant: Node) => Adapter | undefined): Promise<Compiled> {
   const { node } = wrap;
-  for (const action of node.children("action"))
-    action.reject(
-      "node.unsupported",
-      "actions are not supported in an exec wrap",
-      "grant a script that takes the steps",
-    );
+  for (const action of node.children("action")) {
+    const hint = "grant a script that takes the steps";
+    action.reject("node.unsupported", "actions are not supported in an exec wrap", hint);
+  }
   const exec = node.child("exec");
   // A child that inherits `exec` can still add to the environment, beside it.
   const program = readProgram(wrap, readBin(exec), [...(exec ? [exec] : []), node]);

@@ -52,12 +52,10 @@ export function readInput(wrap: Wrap, node: Node, within: Omit<Scope, "globs">):
   const name = node.text();
   const type = node.choice([...SCALARS, "path"], "type") ?? "string";
   if (name === undefined) return node.markRead() ?? [];
-  if (!/^[A-Za-z][\w-]*$/.test(name) || name === "args")
-    node.error(
-      "input.name",
-      `${quoted(name)} cannot name an input`,
-      "use a letter, then letters, digits, `_` and `-`; not `args`",
-    );
+  if (!/^[A-Za-z][\w-]*$/.test(name) || name === "args") {
+    const hint = "use a letter, then letters, digits, `_` and `-`; not `args`";
+    node.error("input.name", `${quoted(name)} cannot name an input`, hint);
+  }
   const list = type !== "boolean" && says(node, "array");
   const description = node.prop("describe") ?? (node.child("describe") ?? node.child("help"))?.text();
   const schema = readSchema(node, type, list, description);

@@ -31,11 +31,8 @@ function checkAllowed(flags: readonly string[], given: readonly string[], gramma
   const stray = given.find((text) => text.startsWith("-") && !isAllowed(text));
   if (stray === undefined) return undefined;
   const message = `the flag ${quoted(spell(stray, grammar).name)} is not among those allowed`;
-  return denied(
-    "argv.flag-not-allowed",
-    message,
-    `use only ${listed(flags, "and")}, spelt in full; join a value that begins with - to its flag, with =`,
-  );
+  const hint = `use only ${listed(flags, "and")}, spelt in full; join a value that begins with - to its flag, with =`;
+  return denied("argv.flag-not-allowed", message, hint);
 }
 
 function checkGuard(

@@ -92,22 +92,18 @@ function runsPrograms(side: Side<"command">): Problem[] {
 function unusedArgvRule({ guard, tool }: Side<"command">, rule: CommandRule): Problem[] {
   const { effect } = tool;
   const words = brief(commandRuleWords(rule));
-  if (rule.test === "when" && findText(askedOf(tool, rule.selector), ["example"]) === undefined)
-    return neverApplies(
-      rule.at,
-      `no argument passes this and the other guards of ${tool.name}`,
-      "put alternatives in one guard",
-    );
+  if (rule.test === "when" && findText(askedOf(tool, rule.selector), ["example"]) === undefined) {
+    const hint = "put alternatives in one guard";
+    return neverApplies(rule.at, `no argument passes this and the other guards of ${tool.name}`, hint);
+  }
   // A wrap's guard is on all its grants, and need not bear on each.
   const own = (): boolean =>
     everyTool(guard).every((other) => other.name === tool.name || !other.rules.some(({ at }) => at === rule.at));
   const sealed = !effect.free && effect.inputs.length === 0;
-  if (sealed && ["allow-flag", "deny-flag", "deny-when"].includes(rule.test) && own())
-    return neverApplies(
-      rule.at,
-      `${tool.name} takes no arguments, so "${words}" has nothing to check`,
-      "remove this, or `sealed`",
-    );
+  if (sealed && ["allow-flag", "deny-flag", "deny-when"].includes(rule.test) && own()) {
+    const hint = "remove this, or `sealed`";
+    return neverApplies(rule.at, `${tool.name} takes no arguments, so "${words}" has nothing to check`, hint);
+  }
   if (rule.test === "allow-flag") {
     const denials = argvRules(tool).filter(({ test }) => test === "deny-flag");
     const denied = rule.flags.filter((flag) =>
@@ -122,11 +118,8 @@ function unusedArgvRule({ guard, tool }: Side<"command">, rule: CommandRule): Pr
   const pinned = argvRules(tool).some((other) => other.test === "pin" && other.flag === flag);
   const spellings = [flag, ...effect.grammar.valued.filter((names) => names.includes(flag)).flat()];
   if (pinned || spellings.some((one) => takesFlag({ guard, tool }, one))) return [];
-  return neverApplies(
-    rule.at,
-    `this needs ${quoted(flag)}, which ${tool.name} does not allow`,
-    `add: allow-flag ${quoted(flag)}`,
-  );
+  const hint = `add: allow-flag ${quoted(flag)}`;
+  return neverApplies(rule.at, `this needs ${quoted(flag)}, which ${tool.name} does not allow`, hint);
 }
 
 export function commandWarnings(side: Side<"command">): Problem[] {

@@ -13,12 +13,10 @@ import { Walk } from "./walk.ts";
 function write(request: FileRequest & { readonly content: string }, { bodyBytes }: Limits): Outcome {
   const { scope, path, verb } = request;
   const bytes = Buffer.from(request.content);
-  if (bytes.length > bodyBytes)
-    return invalid(
-      "file.too-large",
-      `the content is larger than ${showSize(bodyBytes)}`,
-      "raise body-bytes in `limits`",
-    );
+  if (bytes.length > bodyBytes) {
+    const hint = "raise body-bytes in `limits`";
+    return invalid("file.too-large", `the content is larger than ${showSize(bodyBytes)}`, hint);
+  }
   const how = verb === "create" ? "create" : "replace";
   const written = inParent(scope.root, path, (folder, name) => folder.write(name, bytes, how), true);
   if (typeof written === "string") return refusalFor(written);

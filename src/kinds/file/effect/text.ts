@@ -8,9 +8,7 @@ export type FileText = { readonly text: string; readonly lossy?: JsonObject };
 const SAMPLE = 8192;
 const CONTROL = /[^\P{Cc}\t\n\r\f\x1b]/gu;
 
-function count(text: string, pattern: RegExp): number {
-  return text.length - text.replace(pattern, "").length;
-}
+const count = (text: string, pattern: RegExp): number => text.length - text.replace(pattern, "").length;
 
 /** Text with a few stray bytes, as old encodings and fixed-width exports leave, is still text. No encoding is guessed. */
 export function textOfFile(bytes: Buffer): FileText | undefined {
@@ -28,6 +26,4 @@ export function textOfFile(bytes: Buffer): FileText | undefined {
 }
 
 /** A carriage return alone ends lines only in a file that has no line feed, so that numbers agree with git's. */
-export function lineEndOf(text: string): string {
-  return text.includes("\n") ? "\n" : "\r";
-}
+export const lineEndOf = (text: string): string => (text.includes("\n") ? "\n" : "\r");

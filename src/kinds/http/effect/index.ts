@@ -25,12 +25,10 @@ async function run(request: HttpRequest, capability: Capability): Promise<Outcom
   if (DONE.includes(received.status) && !["GET", "HEAD"].includes(request.method))
     return readReply(received, request, next?.href);
   if (!REDIRECTS.includes(received.status)) return readReply(received, request);
-  if (next === undefined)
-    return failed(
-      "http.bad-redirect",
-      `the upstream answered ${received.status} with no usable Location`,
-      "check base-url and the grant's path",
-    );
+  if (next === undefined) {
+    const hint = "check base-url and the grant's path";
+    return failed("http.bad-redirect", `the upstream answered ${received.status} with no usable Location`, hint);
+  }
   const basePath = "path" in request.base ? request.base.path : url.basePath;
   const belowBase = next.pathname.startsWith(`${basePath}/`) ? next.pathname.slice(basePath?.length) : undefined;
   return { ok: true, redirect: { url: next.href, sameOrigin: next.origin === url.origin, belowBase } };

@@ -17,12 +17,10 @@ function textOrValue({ values }: Wrap, node: Node): string | Value | undefined {
 
 function readBase(wrap: Wrap): Base | undefined {
   const node = wrap.node.child("base-url");
-  if (node === undefined)
-    return wrap.node.warn(
-      "http.no-base-url",
-      "this wrap has no base-url, so its calls are blocked",
-      'add: base-url "api.example.com"',
-    );
+  if (node === undefined) {
+    const hint = 'add: base-url "api.example.com"';
+    return wrap.node.warn("http.no-base-url", "this wrap has no base-url, so its calls are blocked", hint);
+  }
   const given = textOrValue(wrap, node);
   if (typeof given !== "string") return given && { value: given };
   const base = parseBase(given);
@@ -42,12 +40,10 @@ function readHeaders(wrap: Node): [string, Template][] {
       node.error("node.repeated", `the header ${name} is given twice`, "keep one of them", first.at);
     else if (/^(authorization|content-type)$/i.test(name))
       node.error("header.reserved", `remit sets the header ${name} itself`, "use `auth` for credentials");
-    else if (/[^\t\x20-\x7e\x80-\xff]/.test(text))
-      node.error(
-        "header.value",
-        `the value of ${name} holds a character that a header cannot`,
-        "remove line breaks and non-Latin text",
-      );
+    else if (/[^\t\x20-\x7e\x80-\xff]/.test(text)) {
+      const hint = "remove line breaks and non-Latin text";
+      node.error("header.value", `the value of ${name} holds a character that a header cannot`, hint);
+    }
     return [[name, [text]]];
   });
 }

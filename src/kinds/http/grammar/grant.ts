@@ -16,11 +16,8 @@ export function readShaping(
   const node = grant.child("returns");
   const returns = node && schemaOf(flatOrBlock(node, () => readFields(node, { sets, rules: [], path: [] })));
   for (const needy of raw ? grant.children("fail-when", "returns", "select") : []) {
-    needy.error(
-      "grant.conflict",
-      `${needy.name} needs a parsed reply, and this grant's is raw`,
-      "remove one of the two",
-    );
+    const hint = "remove one of the two";
+    needy.error("grant.conflict", `${needy.name} needs a parsed reply, and this grant's is raw`, hint);
   }
   return { ...shaping, failWhen, returns, variables: failWhen === undefined ? undefined : body?.fixed };
 }
@@ -41,9 +38,7 @@ const VERBS: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** The method that an inline grant's verb stands for, if the format knows the verb. */
-export function methodOf(verb: string): string | undefined {
-  return VERBS.find(([pattern]) => pattern.test(verb))?.[1];
-}
+export const methodOf = (verb: string): string | undefined => VERBS.find(([pattern]) => pattern.test(verb))?.[1];
 
 export function traitOf(verb: string, method: string): Trait {
   if (method === "DELETE" || verb === "delete") return "destroys";

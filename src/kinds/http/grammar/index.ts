@@ -36,12 +36,10 @@ function profileFault(effect: HttpEffect): string | undefined {
 
 function pin(node: Node, tool: Tool<"http">, values: Values): Tool {
   const { effect, restricted = [] } = tool;
-  for (const pinned of node.nodes.filter(({ args }) => spellsOneOf(args[0]?.text ?? "", restricted)))
-    pinned.error(
-      "restrict.fixed-value",
-      "a set restricts this name, and a pin cannot be held to a set",
-      "make it an input of the grant",
-    );
+  for (const pinned of node.nodes.filter(({ args }) => spellsOneOf(args[0]?.text ?? "", restricted))) {
+    const hint = "make it an input of the grant";
+    pinned.error("restrict.fixed-value", "a set restricts this name, and a pin cannot be held to a set", hint);
+  }
   const pins = readPins(node, "query", values, queryNames(effect, effect.fixedQuery));
   return { ...tool, effect: { ...effect, query: [...effect.query, ...pins] } };
 }

@@ -27,9 +27,8 @@ export function fillPath({ path, parameters }: HttpEffect, args: JsonObject): st
     return "";
   });
   // Two harmless values, or a value and the template, can still add up to a dot segment.
-  if (refusal === undefined && /\/\.\.?(\/|$)/.test(filled)) {
+  if (refusal === undefined && /\/\.\.?(\/|$)/.test(filled))
     return denied("value.unsafe-path", 'the path would have "." or ".." as a segment', "use other path values");
-  }
   return refusal ?? filled;
 }
 
@@ -90,9 +89,8 @@ export function fillHeaders(effect: HttpEffect, args: JsonObject, auth: Auth): N
     const text = headerText(parameter, value);
     if (/[^\x20-\x7e]|^ | $/.test(text)) {
       const message = `${quoted(parameter.input)} is sent as a header, which cannot hold it`;
-      return invalid("argument.header", message, "use printable ASCII, with no space at either end", {
-        input: parameter.input,
-      });
+      const hint = "use printable ASCII, with no space at either end";
+      return invalid("argument.header", message, hint, { input: parameter.input });
     }
     headers.push([parameter.name, [text]]);
   }

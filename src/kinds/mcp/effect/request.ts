@@ -86,9 +86,6 @@ export async function requestWithRounds(
 }
 
 function unanswered(): Refusal {
-  return failed(
-    "upstream.unanswered",
-    "the client gave no answer to the upstream's question",
-    "call again, and answer it",
-  );
+  const hint = "call again, and answer it";
+  return failed("upstream.unanswered", "the client gave no answer to the upstream's question", hint);
 }

@@ -15,9 +15,8 @@ const MAX_UNREAD = 16 * MESSAGE_BYTES;
 
 function cannotStart(name: string, cause: string | undefined): Refusal {
   const hint = "check its command and cwd, and that the program is on PATH";
-  return failed("upstream.cannot-start", `the upstream ${quoted(name)} could not be started (${cause})`, hint, {
-    cause,
-  });
+  const message = `the upstream ${quoted(name)} could not be started (${cause})`;
+  return failed("upstream.cannot-start", message, hint, { cause });
 }
 
 function whyEnded(name: string, { status, exitCode, cause }: Exit): Refusal {

@@ -64,12 +64,10 @@ function readMatches(node: Node): { field: string; patterns: string[] }[] {
       node.error("grant.form", `${node.name} lacks the word matches`, `write: ${node.name} FIELD matches REGEX…`) ?? []
     );
   const faults = patterns.flatMap((pattern) => patternFault(pattern) ?? []);
-  for (const fault of faults)
-    node.error(
-      "pattern.syntax",
-      `this is not an RE2 pattern: ${quoted(fault)}`,
-      "RE2 has no lookahead and no back-references",
-    );
+  for (const fault of faults) {
+    const hint = "RE2 has no lookahead and no back-references";
+    node.error("pattern.syntax", `this is not an RE2 pattern: ${quoted(fault)}`, hint);
+  }
   return faults.length > 0 ? [] : [{ field, patterns }];
 }
 

@@ -25,9 +25,6 @@ export async function readLock(
   const definitions = entries(tools).filter((entry): entry is [string, JsonObject] => isObject(entry[1]));
   if (version === TOOL_LOCK_VERSION && isObject(tools) && definitions.length === entries(tools).length)
     return new Map(definitions);
-  return node.error(
-    "lock.unreadable",
-    `${name} cannot be read as a lock of tools`,
-    "restore it, or run `remit lock` again",
-  );
+  const hint = "restore it, or run `remit lock` again";
+  return node.error("lock.unreadable", `${name} cannot be read as a lock of tools`, hint);
 }

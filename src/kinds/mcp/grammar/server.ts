@@ -42,12 +42,10 @@ function checkAnnotationCoverage(node: Node | undefined): void {
   const fitting = annotated === 0 ? "undeclared" : silent === 0 ? "declared" : "partial";
   if (!node.props.has("annotated") || !node.props.has("silent"))
     node.error("node.missing", "annotation-coverage needs both counts", "add annotated=N silent=N");
-  else if (kind !== undefined && annotated >= 0 && silent >= 0 && kind !== fitting)
-    node.error(
-      "upstream.annotation-coverage",
-      `these counts do not mean ${kind}`,
-      `write ${fitting}, or correct the counts`,
-    );
+  else if (kind !== undefined && annotated >= 0 && silent >= 0 && kind !== fitting) {
+    const hint = `write ${fitting}, or correct the counts`;
+    node.error("upstream.annotation-coverage", `these counts do not mean ${kind}`, hint);
+  }
 }
 
 /** `mcp stdio { … }`, `mcp http { … }`, or the `url` of an `mcp-upstream`. */

@@ -115,11 +115,8 @@ export function defineTool(granted: McpTool, definition: JsonObject): Defined | 
 }
 
 export function toolMissing(name: string): Refusal {
-  return blocked(
-    "upstream.tool-missing",
-    `the upstream does not offer ${name}`,
-    "correct the grant's name, or remove it",
-  );
+  const hint = "correct the grant's name, or remove it";
+  return blocked("upstream.tool-missing", `the upstream does not offer ${name}`, hint);
 }
 
 export const unusable = ({ code, fault, hint }: SchemaMismatch): Refusal =>

@@ -36,11 +36,9 @@ export function fence(
   let kept = cutText(rest, room);
   while (kept !== "" && sizeOf(kept) - 2 > room)
     kept = cutText(kept, Math.floor((Buffer.byteLength(kept) * room) / sizeOf(kept)));
-  if (room < 0 || (kept === "" && rest !== ""))
-    return failed(
-      "result.too-large",
-      "the result's limit leaves no room for the page",
-      "raise result-bytes in `limits`",
-    );
+  if (room < 0 || (kept === "" && rest !== "")) {
+    const hint = "raise result-bytes in `limits`";
+    return failed("result.too-large", "the result's limit leaves no room for the page", hint);
+  }
   return { text: around(kept.toWellFormed()), next: kept.length < rest.length ? offset + kept.length : undefined };
 }

@@ -16,12 +16,10 @@ const HEADERS = {
 
 function redirectOf(received: Received, from: URL): Outcome {
   const next = locationOf(received, from.href);
-  if (next === undefined)
-    return failed(
-      "http.bad-redirect",
-      `the site answered ${received.status} with no usable Location`,
-      "try another URL",
-    );
+  if (next === undefined) {
+    const hint = "try another URL";
+    return failed("http.bad-redirect", `the site answered ${received.status} with no usable Location`, hint);
+  }
   return { ok: true, redirect: { url: next.href, sameOrigin: next.origin === from.origin } };
 }
 

@@ -71,6 +71,4 @@ export const WHOLE: InputView = {
   choices: [],
 };
 
-export function wholeOf(form: HTMLFormElement): string {
-  return String(new FormData(form).get(WHOLE.name) ?? "");
-}
+export const wholeOf = (form: HTMLFormElement): string => String(new FormData(form).get(WHOLE.name) ?? "");

@@ -6,12 +6,7 @@ import { Badge, counted } from "./parts.tsx";
 const MAX_ROWS = 18;
 const TRAITS: readonly TraitView[] = ["reads", "changes", "destroys"];
 
-type Row = {
-  readonly label: string;
-  readonly trait: TraitView;
-  readonly targets: readonly string[];
-  readonly find: string;
-};
+type Row = Readonly<{ label: string; trait: TraitView; targets: readonly string[]; find: string }>;
 
 const keyOf = ({ kind, name }: TargetView): string => `${kind} ${name}`;
 

@@ -7,12 +7,7 @@ import type { Node } from "../../../../compile/node.ts";
 import type { BodyTemplate } from "../../types.ts";
 import { flatOrBlock } from "./query.ts";
 
-type Mapping = {
-  readonly input: readonly string[];
-  readonly name: string;
-  readonly schema: Schema;
-  readonly node: Node;
-};
+type Mapping = Readonly<{ input: readonly string[]; name: string; schema: Schema; node: Node }>;
 
 function readMappings(nodes: readonly Node[]): Mapping[] {
   const mappings: Mapping[] = [];
@@ -29,14 +24,10 @@ function readMappings(nodes: readonly Node[]): Mapping[] {
     );
     if (name === undefined || !/^[\w-]+$/.test(name) || !/^[\w-]+(\.[\w-]+){0,31}$/.test(source)) {
       node.error("map.form", "map needs a dotted source and a plain to=", 'write: map "issue.title" to="title"');
-    } else if (clash !== undefined)
-      node.error(
-        "map.clash",
-        "this map overlaps another in its source or its target",
-        "give each map its own",
-        clash.node.at,
-      );
-    else
+    } else if (clash !== undefined) {
+      const hint = "give each map its own";
+      node.error("map.clash", "this map overlaps another in its source or its target", hint, clash.node.at);
+    } else
       mappings.push({
         input: source.split("."),
         name,

@@ -18,12 +18,10 @@ function readMethod(grant: Node, verb: string): string {
     .child("method")
     ?.parsed((text) => METHODS.find((one) => one === text.toUpperCase()), `one of ${METHODS.join(", ")}`);
   const method = stated ?? methodOf(verb);
-  if (method === undefined && !grant.has("method"))
-    grant.warn(
-      "grant.unknown-verb",
-      `the verb ${quoted(verb)} names no method, so this sends a POST`,
-      'say which is meant: method "POST"',
-    );
+  if (method === undefined && !grant.has("method")) {
+    const hint = 'say which is meant: method "POST"';
+    grant.warn("grant.unknown-verb", `the verb ${quoted(verb)} names no method, so this sends a POST`, hint);
+  }
   return method ?? "POST";
 }
 

@@ -13,13 +13,8 @@ export type Query = {
 /** `query "a" "b"` and `body "a" "b"` declare optional strings; a block declares typed fields. */
 export function flatOrBlock(node: Node, block: () => Field[]): Field[] {
   if (node.args.length > 0 === node.nodes.length > 0) {
-    return (
-      node.reject(
-        "input.form",
-        `${node.name} takes either names or a block`,
-        `write ${node.name} "a" "b", or ${node.name} { field "a" type="string" }`,
-      ) ?? []
-    );
+    const hint = `write ${node.name} "a" "b", or ${node.name} { field "a" type="string" }`;
+    return node.reject("input.form", `${node.name} takes either names or a block`, hint) ?? [];
   }
   return node.nodes.length > 0
     ? block()
@@ -33,12 +28,10 @@ export function readQuery(grant: Node, place: Place, taken: readonly string[]): 
   const onWire = new Set(taken);
   const parameters = fields.map(({ name, schema, node }): Parameter => {
     const alias = node.prop("upstream");
-    if (alias !== undefined && (alias === name || node.args.length > 1))
-      node.error(
-        "input.alias",
-        "upstream= must give one input a different name",
-        "give that input a query node of its own",
-      );
+    if (alias !== undefined && (alias === name || node.args.length > 1)) {
+      const hint = "give that input a query node of its own";
+      node.error("input.alias", "upstream= must give one input a different name", hint);
+    }
     if (onWire.has(alias ?? name))
       node.error("input.wire-clash", `the query already has ${quoted(alias ?? name)}`, "remove one of the two");
     onWire.add(alias ?? name);
@@ -52,12 +45,10 @@ export function readQuery(grant: Node, place: Place, taken: readonly string[]): 
     .map((node): AtMostOneRule => {
       const inputs = node.texts(2) ?? [];
       const key = inputs.toSorted().join("\0");
-      for (const name of inputs.filter((one) => !declared.includes(one)))
-        node.error(
-          "input.unknown",
-          `no query input is named ${quoted(name)}`,
-          didYouMean(name, declared, "declare it"),
-        );
+      for (const name of inputs.filter((one) => !declared.includes(one))) {
+        const hint = didYouMean(name, declared, "declare it");
+        node.error("input.unknown", `no query input is named ${quoted(name)}`, hint);
+      }
       if (groups.has(key) || new Set(inputs).size < inputs.length)
         node.error("node.repeated", "this group repeats a name, or another group", "remove the repeat");
       groups.add(key);

@@ -19,9 +19,7 @@ export const PLAIN_VERBS: ReadonlyMap<string, Verb> = new Map(
   ROWS.flatMap(([words, verb]) => words.split(" ").map((word) => [word, verb] as const)),
 );
 
-export function singular(word: string): string {
-  return word.toLowerCase().replace(/(?<!s)s$/, "");
-}
+export const singular = (word: string): string => word.toLowerCase().replace(/(?<!s)s$/, "");
 
 type Wanted = Verb & { readonly leaf: string; readonly ancestors: readonly string[] };
 

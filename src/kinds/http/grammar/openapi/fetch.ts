@@ -28,12 +28,10 @@ function readHeaders({ values }: Wrap, fetch: Node): [string, Template][] {
     const template = text.split(/\$\{([^}]*)\}/).map((piece, at) => {
       if (at % 2 === 0 && piece.includes("${"))
         node.error("header.value", "a reference in this header is not closed", "end it with }");
-      if (at % 2 === 1 && !declared.has(piece))
-        node.error(
-          "header.value",
-          `no env declares ${quoted(piece)}`,
-          didYouMean(piece, declared.keys(), 'add: env NAME { value env "NAME" }'),
-        );
+      if (at % 2 === 1 && !declared.has(piece)) {
+        const hint = didYouMean(piece, declared.keys(), 'add: env NAME { value env "NAME" }');
+        node.error("header.value", `no env declares ${quoted(piece)}`, hint);
+      }
       return at % 2 === 0 ? piece : (declared.get(piece) ?? "");
     });
     return [[name, template]];
@@ -46,14 +44,10 @@ function readWhen(node: Node, names: readonly string[]): GlobRule[] {
   const [selector = "", mode, ...texts] =
     words[0] === "first" && words[1] === "input" ? ["arg0", ...words.slice(2)] : words;
   const input = /^arg\d+$/.test(selector) ? names[Number(selector.slice(3))] : undefined;
-  if (input === undefined || mode !== "matches" || texts.length === 0)
-    return (
-      node.error(
-        "when.form",
-        "when must name one of the path's values, and its globs",
-        'write: when arg0 matches "acme-*"',
-      ) ?? []
-    );
+  if (input === undefined || mode !== "matches" || texts.length === 0) {
+    const hint = 'write: when arg0 matches "acme-*"';
+    return node.error("when.form", "when must name one of the path's values, and its globs", hint) ?? [];
+  }
   const globs = readGlobs(
     node,
     texts.map((text) => text.toLowerCase()),

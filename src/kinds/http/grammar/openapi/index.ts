@@ -74,12 +74,10 @@ async function compileSpec(wrap: Wrap): Promise<Compiled> {
   });
   const { tools: served, inner } = withActions(wrap, { tools, denials });
   const root = node.child("root");
-  if (root?.text() !== undefined && !node.nodes.some((grant) => grant.has("upload")))
-    root.warn(
-      "upload.unused",
-      "no grant says upload, so nothing uses this root",
-      "file tools need a wrap of their own",
-    );
+  if (root?.text() !== undefined && !node.nodes.some((grant) => grant.has("upload"))) {
+    const hint = "file tools need a wrap of their own";
+    root.warn("upload.unused", "no grant says upload, so nothing uses this root", hint);
+  }
   if (served.length + allowed.length === 0 && !node.file.problems.some(({ severity }) => severity === "error"))
     node.error("wrap.empty", "this wrap grants nothing", "add a grant that no denial holds against: can list thing");
   return { tools: [...served, ...allowed], inner, denials, drafts };

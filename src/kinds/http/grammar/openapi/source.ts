@@ -20,12 +20,10 @@ export type DocumentSource = {
 export async function openSource({ loader, locks, node: wrap }: Wrap, node: Node): Promise<DocumentSource | undefined> {
   const name = node.text();
   if (name === undefined) return undefined;
-  if (/^[a-z]+:\/\/|\0/i.test(name))
-    return node.error(
-      "document.not-a-file",
-      "spec names a file, and remit downloads nothing",
-      "save the document beside the guardfile, and name that",
-    );
+  if (/^[a-z]+:\/\/|\0/i.test(name)) {
+    const hint = "save the document beside the guardfile, and name that";
+    return node.error("document.not-a-file", "spec names a file, and remit downloads nothing", hint);
+  }
   const { folder, name: guardfile } = wrap.file;
   const files: Files = {
     read: (path) => loader.tryRead(node, path, DOCUMENT_BYTES),
@@ -64,9 +62,6 @@ export async function openSource({ loader, locks, node: wrap }: Wrap, node: Node
   const head = document.root[LOCK_KEY];
   if (head === undefined) return { ...where, document, kind: "older-lock" };
   if (own(head, "version") === LOCK_VERSION) return { ...where, document, kind: "lock" };
-  return node.error(
-    "lock.version",
-    "the lock is in a format that this remit does not know",
-    "upgrade remit, or run `remit lock` again",
-  );
+  const message = "the lock is in a format that this remit does not know";
+  return node.error("lock.version", message, "upgrade remit, or run `remit lock` again");
 }

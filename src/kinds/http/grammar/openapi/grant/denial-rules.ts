@@ -22,11 +22,7 @@ const patternOf = (segments: readonly string[]): string =>
     .join("[^/]+");
 
 /** Paths as segments, with `{}` for each value. `spanning` are the places of our `{+name}` values. */
-type Paths = {
-  readonly ours: readonly string[];
-  readonly denied: readonly string[];
-  readonly spanning: readonly number[];
-};
+type Paths = Readonly<{ ours: readonly string[]; denied: readonly string[]; spanning: readonly number[] }>;
 
 /** The value at `at` must not spell any of these runs of the denied path's segments. */
 type Overlap = { readonly at: number; readonly runs: readonly (readonly string[])[] };

@@ -79,10 +79,7 @@ export function offeredParameters(
   return [...inPath, ...parameters.filter(isInput)].map((declared) => offerParameter(declared, strict));
 }
 
-type OfferedBody = {
-  readonly offered: Offered[];
-  readonly template: Pick<BodyTemplate, "encoding" | "type" | "required">;
-};
+type OfferedBody = Readonly<{ offered: Offered[]; template: Pick<BodyTemplate, "encoding" | "type" | "required"> }>;
 
 const isBinary = ({ format }: Schema): boolean => format === "binary";
 const ANNOTATIONS = ["type", "properties", "required", "additionalProperties", "description", "format", "default"];

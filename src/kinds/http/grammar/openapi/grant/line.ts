@@ -18,11 +18,8 @@ function readOp(node: Node): GrantLine["op"] {
   const path = node.prop("path");
   if (method !== undefined && path !== undefined && node.args.length === 0)
     return { method: method.toUpperCase(), path };
-  return node.reject(
-    "op.form",
-    "op takes either an id, or both method= and path=",
-    'write: op method="GET" path="/things/{id}"',
-  );
+  const hint = 'write: op method="GET" path="/things/{id}"';
+  return node.reject("op.form", "op takes either an id, or both method= and path=", hint);
 }
 
 /** Reads the words and the `op` of a grant or a denial. */

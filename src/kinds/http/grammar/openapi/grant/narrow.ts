@@ -87,12 +87,10 @@ export function narrow(grant: Node, inputs: readonly Input[], restricted: readon
     // Many servers read the query and the body as one set of names.
     const isShadow =
       one.in !== "path" && [...pins.keys()].some(({ name }) => spellsOneOf(one.name, [name.toLowerCase()]));
-    if (isShadow && clauses.length === 0)
-      grant.warn(
-        "pin.clash",
-        `the input ${quoted(one.input)} is sent under a pinned name`,
-        "pin it too, or choose the inputs with `only`",
-      );
+    if (isShadow && clauses.length === 0) {
+      const hint = "pin it too, or choose the inputs with `only`";
+      grant.warn("pin.clash", `the input ${quoted(one.input)} is sent under a pinned name`, hint);
+    }
     if (clauses.length === 0 || kept.has(one) || one.in === "path" || spellsOneOf(one.name, restricted)) return [one];
     if (one.required)
       clauses[0]?.error("only.required", `the operation needs ${quoted(one.input)}`, "keep it in `only`, or `pin` it");

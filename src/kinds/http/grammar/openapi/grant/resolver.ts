@@ -72,11 +72,8 @@ export class Resolver {
     const answer = this.#answer("can", grant, () => {
       const found = [...expand(this.#outline.operations, grant.verb)];
       if (found.length > 0) return Object.fromEntries(found.map(([resource, one]) => [resource, serverAddress(one)]));
-      return grant.node.error(
-        "grant.unresolved",
-        `${wordsFor(grant)} resolves to no operation`,
-        "remove it, or name operations with `op`",
-      );
+      const hint = "remove it, or name operations with `op`";
+      return grant.node.error("grant.unresolved", `${wordsFor(grant)} resolves to no operation`, hint);
     });
     const found = new Map<string, Outlined>();
     for (const [resource, address] of entries(answer)) {
@@ -102,12 +99,10 @@ export class Resolver {
       const { operations, by } = this.#find(denial);
       const { op, verb, resource } = denial;
       const mustExist = typeof op === "string" || (op !== undefined && !hasFetch);
-      if (mustExist && operations.length === 0 && this.#kind === "document")
-        denial.node.warn(
-          "denial.unknown-op",
-          "this op names no operation, so the denial holds by its words alone",
-          this.#nearest(denial),
-        );
+      if (mustExist && operations.length === 0 && this.#kind === "document") {
+        const message = "this op names no operation, so the denial holds by its words alone";
+        denial.node.warn("denial.unknown-op", message, this.#nearest(denial));
+      }
       const isShared = by === "path" && EDITS.includes(denial.verb);
       // An older lock has lost the operation that was meant, and the nearest id left in it is some other grant's.
       const isGuess = by === "id" && this.#kind === "older-lock";
@@ -204,9 +199,6 @@ export function wordsFor({ verb, resource }: Pick<GrantLine, "verb" | "resource"
 }
 
 function stale(node: Node): undefined {
-  return node.error(
-    "lock.stale",
-    "the lock does not know this line",
-    "run `remit lock`, with every guardfile that shares the lock",
-  );
+  const hint = "run `remit lock`, with every guardfile that shares the lock";
+  return node.error("lock.stale", "the lock does not know this line", hint);
 }

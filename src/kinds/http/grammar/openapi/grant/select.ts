@@ -67,11 +67,8 @@ function checkOverride(grant: Granted, against: readonly Never[], inherits: bool
   const mustBeInherited = inherits && depthOf(grant) === 0;
   if (against.some((never) => !mustBeInherited || depthOf(never) > 0)) return;
   const which = mustBeInherited ? "inherited denial" : "denial";
-  grant.node.error(
-    "override.lifts-nothing",
-    `no ${which} holds against ${wordsFor(grant)}`,
-    "write `can`, and leave `override` out",
-  );
+  const hint = "write `can`, and leave `override` out";
+  grant.node.error("override.lifts-nothing", `no ${which} holds against ${wordsFor(grant)}`, hint);
 }
 
 function reportDenied(grant: Granted, against: readonly Never[]): void {
@@ -79,12 +76,8 @@ function reportDenied(grant: Granted, against: readonly Never[]): void {
   const [first] = against;
   if (inherited !== undefined) {
     const hint = "if that is meant, write `override can`";
-    grant.node.error(
-      "grant.denied-by-parent",
-      `an inherited denial holds against ${wordsFor(grant)}`,
-      hint,
-      inherited.node.at,
-    );
+    const message = `an inherited denial holds against ${wordsFor(grant)}`;
+    grant.node.error("grant.denied-by-parent", message, hint, inherited.node.at);
   } else if (
     first !== undefined &&
     !against.some((never) => never.verb === grant.verb && [grant.resource, "*"].includes(never.resource))
@@ -103,12 +96,8 @@ function warnIfShared(never: Never, granted: readonly Granted[]): void {
   );
   if (sharing === undefined) return;
   const message = `${wordsFor(never)} removes only its own spelling, and ${wordsFor(sharing)} may do the same thing`;
-  never.node.warn(
-    "denial.shared-operation",
-    message,
-    "keep the field out of that grant with `only`, `pin` or `body`",
-    sharing.node.at,
-  );
+  const hint = "keep the field out of that grant with `only`, `pin` or `body`";
+  never.node.warn("denial.shared-operation", message, hint, sharing.node.at);
 }
 
 /** A denial that finds nothing passes, so a slip of the pen would leave a wildcard's tool served. */
