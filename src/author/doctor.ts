@@ -33,6 +33,8 @@ export type MechanismReport = Partial<Obstacle> & {
 /** How a call of a tool that starts a program would fare now. `words` says why, and `fix` how to unblock it. */
 export type ToolReport = Readonly<{ name: string; state: SandboxState; words: string; fix?: string }>;
 
+type Finding = Omit<ToolReport, "name">;
+
 export type Diagnosis = {
   readonly platform: string;
   readonly settings: Settings;
@@ -40,62 +42,43 @@ export type Diagnosis = {
   readonly tools: readonly ToolReport[];
 };
 
-async function tryMechanism(mechanism: Mechanism, measure: Probe, settings: Settings): Promise<MechanismReport> {
+async function tryMechanism(mechanism: Mechanism, probe: Probe, settings: Settings): Promise<MechanismReport> {
   const { name, maturity, offers } = mechanism;
-  const trials = await Promise.all(offers.map((ability) => measure(name, ability)));
+  const trials = await Promise.all(offers.map((ability) => probe(name, ability)));
   const enforces = offers.filter((_, index) => "program" in (trials[index] ?? {}));
   const serves = enforces.length > 0 && (maturity === "stable" || settings.previews === "on");
   return { name, maturity, enforces, serves, ...trials.find((trial): trial is Obstacle => "reason" in trial) };
 }
 
-async function tryProgram(
-  guard: Guard,
-  name: string,
-  program: Program,
-  measure: Probe,
-  settings: Settings,
-): Promise<ToolReport> {
-  const blockedBy = ({ error }: Refusal): ToolReport => ({
-    name,
-    state: "blocked",
-    words: error.message,
-    fix: error.hint,
-  });
+async function tryProgram(program: Program, { hiding }: Guard, probe: Probe, settings: Settings): Promise<Finding> {
+  const blockedBy = ({ error }: Refusal): Finding => ({ state: "blocked", words: error.message, fix: error.hint });
   const { sandbox, env } = program;
   // A PATH that the guardfile sets may come from a secret, which is not read here.
-  const found = env.some(([variable]) => variable === "PATH") ? undefined : await locateProgram(program, guard.hiding);
+  const found = env.some(([variable]) => variable === "PATH") ? undefined : await locateProgram(program, hiding);
   if (isRefusal(found)) return blockedBy(found);
-  if (sandbox === undefined) return { name, state: "unconfined", words: "it declares no sandbox" };
-  const selection = await selectMechanisms(sandbox, measure, settings);
+  if (sandbox === undefined) return { state: "unconfined", words: "it declares no sandbox" };
+  const selection = await selectMechanisms(sandbox, probe, settings);
   const refusal =
     checkSelection(sandbox, selection, settings) ??
-    (selection.chosen.filesystem && checkPaths(sandbox.filesystem, guard.hiding));
-  if (refusal === undefined) return { name, state: stateOf(selection), words: selectionWords(selection) };
-  return blockedBy(refusal);
+    (selection.chosen.filesystem && checkPaths(sandbox.filesystem, hiding));
+  return refusal === undefined ? { state: stateOf(selection), words: selectionWords(selection) } : blockedBy(refusal);
 }
 
-/**
- * What this host can enforce, and the sandbox state of each tool and provider of `guard` that starts a program, by the rule that a
- * call meets. It starts short trials of the mechanisms, and none of the guard's programs.
- */
-export async function diagnose(
-  state: State,
-  guard?: Guard,
-  measure = prober(guard?.hiding.writable),
-): Promise<Diagnosis | Refusal> {
+/** What this host can enforce, and how each program of `guard` would fare. It starts short trials, and none of them. */
+export async function diagnose(state: State, guard?: Guard): Promise<Diagnosis | Refusal> {
   const settings = await readSettings(state);
   if (isRefusal(settings)) return settings;
-  const mechanisms = await Promise.all(MECHANISMS.map((mechanism) => tryMechanism(mechanism, measure, settings)));
-  const ofTools = [...(guard?.tools.values() ?? [])].flatMap((tool) =>
+  const probe = prober(guard?.hiding.writable);
+  const mechanisms = await Promise.all(MECHANISMS.map((mechanism) => tryMechanism(mechanism, probe, settings)));
+  const diagnosis = { platform: process.platform, settings, mechanisms, tools: [] };
+  if (guard === undefined) return diagnosis;
+  const ofTools = [...guard.tools.values()].flatMap((tool) =>
     reachesOf(tool).flatMap((reach) => (reach.kind === "program" ? [[tool.name, reach] as const] : [])),
   );
-  const ofProviders = [...providersOf(guard?.values ?? [])].map(
-    ([name, fixed]) => [`provider ${name}`, fixed] as const,
-  );
-  const tools = guard
-    ? await Promise.all(
-        [...ofTools, ...ofProviders].map(([name, { program }]) => tryProgram(guard, name, program, measure, settings)),
-      )
-    : [];
-  return { platform: process.platform, settings, mechanisms, tools };
+  const ofProviders = [...providersOf(guard.values)].map(([name, fixed]) => [`provider ${name}`, fixed] as const);
+  const reports = [...ofTools, ...ofProviders].map(async ([name, { program }]) => ({
+    name,
+    ...(await tryProgram(program, guard, probe, settings)),
+  }));
+  return { ...diagnosis, tools: await Promise.all(reports) };
 }

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { type JsonObject, own } from "../base/json.ts";
 import { kdlString } from "../base/kdl.ts";
 import { printable } from "../base/text.ts";
-import { toolName } from "../kinds/mcp/policy/definitions.ts";
+import { toolName } from "../kinds/mcp/policy/define.ts";
 
 const SUMMARY_CHARACTERS = 100;
 

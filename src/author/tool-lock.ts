@@ -2,7 +2,7 @@ import { failed, type Refusal } from "../base/failure.ts";
 import { canonicalJson, isObject, type Json, type JsonObject, own, parseJson } from "../base/json.ts";
 import { DOCUMENT_BYTES } from "../base/limits.ts";
 import { decodeText, didYouMean, printable, quoted } from "../base/text.ts";
-import { changedMembers, TOOL_LOCK_VERSION } from "../kinds/mcp/policy/definitions.ts";
+import { changedMembers, TOOL_LOCK_VERSION } from "../kinds/mcp/policy/define.ts";
 import type { Upstream } from "../kinds/mcp/types.ts";
 import { readWhole } from "../system/files.ts";
 
@@ -37,11 +37,8 @@ function lockedTools(path: string): JsonObject | undefined {
 }
 
 /** Records the whole definition of each granted tool. Without a lock, changes are counted from `firstSeen`. */
-export function draftToolLock(
-  { name, lock }: Upstream,
-  offered: Definitions,
-  firstSeen: Definitions,
-): ToolLock | Refusal {
+export function draftToolLock(upstream: Upstream, offered: Definitions, firstSeen: Definitions): ToolLock | Refusal {
+  const { name, lock } = upstream;
   const missing = lock.named.find((tool) => !offered.has(tool));
   if (missing !== undefined) {
     const hint = didYouMean(missing, offered.keys(), "remove the grant; `remit init --mcp` shows what is offered");
@@ -52,9 +49,6 @@ export function draftToolLock(
   const locked = lockedTools(lock.path);
   const changes = changesBetween(locked ?? Object.fromEntries(firstSeen), tools);
   const absent = locked === undefined ? ["there was no lock that could be used"] : [];
-  return {
-    path: lock.path,
-    content: { version: TOOL_LOCK_VERSION, upstream: name, tools },
-    changes: [...absent, ...changes],
-  };
+  const content = { version: TOOL_LOCK_VERSION, upstream: name, tools };
+  return { path: lock.path, content, changes: [...absent, ...changes] };
 }

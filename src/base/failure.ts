@@ -75,9 +75,6 @@ export const EXIT_CODES: Readonly<Record<FailureClass, number>> = {
   blocked: 6,
 };
 
-// Callers act on the `details` of a `blocked`, so each family's are built by one function, whose parameters are their
-// type. The families that come of the state are in state/blocked.ts.
-
 // Callers act on the `details` of a `blocked`, so one function builds those of each family.
 
 export function notApproved(code: Code & `approval.${string}`, tool: string, message: string, hint: string): Refusal {

@@ -17,16 +17,8 @@ export function capped(limits: Limits, ceiling: Partial<Limits>): Limits {
 }
 
 const UNITS: Readonly<Record<string, number>> = { ns: 1e-6, us: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5 };
-const SIZES: Readonly<Record<string, number>> = {
-  "": 1,
-  B: 1,
-  KB: 1e3,
-  MB: 1e6,
-  GB: 1e9,
-  KiB: 1024,
-  MiB: MIB,
-  GiB: 1024 * MIB,
-};
+const DECIMAL = { "": 1, B: 1, KB: 1e3, MB: 1e6, GB: 1e9 };
+const SIZES: Readonly<Record<string, number>> = { ...DECIMAL, KiB: 1024, MiB: MIB, GiB: 1024 * MIB };
 
 /** Milliseconds in a duration such as `1h30m` or `0.5s`. */
 export function parseDuration(text: string): number | undefined {

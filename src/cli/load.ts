@@ -1,9 +1,41 @@
-import type { Command } from "commander";
+import { join } from "node:path";
+import { type Command, Option } from "commander";
+import { invalid, isRefusal, type Refusal } from "../base/failure.ts";
 import { type Compilation, type CompileOptions, compile } from "../compile/compile.ts";
 import type { Guard } from "../model/guard.ts";
 import { type Profile, profiles } from "../model/profile.ts";
 import { stateLocation, statePaths } from "../state/location.ts";
-import { sayNo, tellProblems } from "./output.ts";
+import { openState, type State } from "../state/state.ts";
+import { readWhole } from "../system/files.ts";
+import { fail, sayNo, tellProblems } from "./output.ts";
+
+/** Opens the state for one command, and closes it. */
+export async function withOpenState<T>(option: string | undefined, use: (state: State) => Promise<T>): Promise<T> {
+  const state = openState(stateLocation(option));
+  return use(state).finally(() => state.close());
+}
+
+/** The same, and reports the refusal that `use` gives. */
+export async function usingState(option: string | undefined, use: (state: State) => Promise<unknown>): Promise<void> {
+  const result = await withOpenState(option, use);
+  if (isRefusal(result)) fail(result);
+}
+
+/** A mistyped folder must not pass for an empty log, nor be made by a command that only looks. */
+export function missingState({ location }: State): Refusal | undefined {
+  if (location.postgres !== undefined || readWhole(join(location.folder, "state.db"), 0) !== "missing")
+    return undefined;
+  return invalid("state.missing", "there is no state in that folder", "check --state; the first call makes the state");
+}
+
+export type FormatOptions = { readonly json?: boolean; readonly format: "text" | "markdown" | "json" };
+
+/** `--format`, and `--json` as the short way to say one of them. */
+export function withFormat(command: Command): Command {
+  return command
+    .addOption(new Option("--format <format>", "how to print it").choices(["text", "markdown", "json"]).default("text"))
+    .addOption(new Option("--json", "print JSON").implies({ format: "json" }));
+}
 
 export type GuardOptions = { readonly profile?: string; readonly state?: string };
 

@@ -53,13 +53,8 @@ async function main(args: readonly string[]): Promise<void> {
       error.code === "commander.help"
         ? "a command is needed"
         : error.message.replace(/^error: /, "").replace("\n", " ");
-    fail(
-      invalid(
-        "usage.invalid",
-        message,
-        `see: remit ${wanted !== undefined && Object.hasOwn(COMMANDS, wanted) ? `${wanted} ` : ""}--help`,
-      ),
-    );
+    const hint = `see: remit ${wanted !== undefined && Object.hasOwn(COMMANDS, wanted) ? `${wanted} ` : ""}--help`;
+    fail(invalid("usage.invalid", message, hint));
   }
 }
 

@@ -29,14 +29,7 @@ export async function callOnce(
     ? ({ progress, message }) => tell(message ?? `step ${progress}`)
     : undefined;
   const consent = terminalConsent();
-  const caller: CallContext = {
-    surface: "cli",
-    principal: LOCAL,
-    signal: interrupt.signal,
-    consent,
-    progress,
-    terminal,
-  };
+  const caller = { surface: "cli", principal: LOCAL, signal: interrupt.signal, consent, progress, terminal } as const;
   const result = obstacle ?? (await gate.call(caller, { tool: name, args }));
   await gate.close();
   return result;

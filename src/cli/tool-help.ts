@@ -11,12 +11,8 @@ export function toolHelp(guard: Guard, tool: Tool): string {
     const facts = [required.includes(name) ? "required" : undefined, schema.description].filter(Boolean).join("; ");
     return `  --${name} <${typesOf(schema)?.join("|") ?? "json"}>  ${facts}`.trimEnd();
   });
-  const usage = [
-    "Usage: remit call FILE",
-    tool.name,
-    ...tool.positionals.map((name) => `[${name}]`),
-    "[--NAME VALUE...]",
-  ].join(" ");
+  const positionals = tool.positionals.map((name) => ` [${name}]`).join("");
+  const usage = `Usage: remit call FILE ${tool.name}${positionals} [--NAME VALUE...]`;
   return [usage, "", ...toolLines(described), ...(inputs.length === 0 ? [] : ["", "Inputs:", ...inputs])]
     .map(printable)
     .join("\n");

@@ -15,7 +15,7 @@ import { located } from "./report.ts";
 import { applyRestrictions, readRestrictions } from "./restrict.ts";
 import { Sets } from "./sets.ts";
 import { SourceFile } from "./source-file.ts";
-import { readAbout } from "./top-level/about.ts";
+import { readAbout } from "./top-level/content.ts";
 import { readHide, readRate } from "./top-level/limits.ts";
 import { Values } from "./values.ts";
 import type { Compiled, LockDraft, Shared } from "./wrap.ts";
@@ -86,14 +86,8 @@ async function compileWrap(shared: Shared, file: SourceFile, node: Node): Promis
   node.prop("prefix");
   for (const link of node.children("doc-link")) link.markRead();
   const restrictions = readRestrictions(node, shared.sets);
-  const compiled = await readWrap({
-    ...shared,
-    node,
-    words,
-    prefix: prefixOf(node),
-    limits: file.limits,
-    restrictions,
-  });
+  const [prefix, { limits }] = [prefixOf(node), file];
+  const compiled = await readWrap({ ...shared, node, words, prefix, limits, restrictions });
   const all = [...compiled.tools, ...(compiled.inner ?? [])];
   const rate = readRate(file.one("rate-limit"), file.name);
   // An action spends the bucket by its steps.

@@ -92,10 +92,8 @@ function readSchema(node: Node, place: Place): Schema {
 function readObject(node: Node, place: Place): Schema {
   if (node.flag("keyed")) {
     const entry = node.need("entry", 'entry type="string"');
-    return {
-      type: "object",
-      additionalProperties: entry && readSchema(entry, { ...place, path: [...place.path, "*"] }),
-    };
+    const additionalProperties = entry && readSchema(entry, { ...place, path: [...place.path, "*"] });
+    return { type: "object", additionalProperties };
   }
   const variant = node.child("variant");
   if (variant !== undefined) return readVariant(variant, place);

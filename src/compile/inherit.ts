@@ -11,20 +11,9 @@ export function prefixOf(wrap: Node): string {
   return prefix === undefined ? "" : `${prefix.replace(/_$/, "")}_`;
 }
 
-const SINGLE = [
-  "spec",
-  "base-url",
-  "auth",
-  "exec",
-  "mcp",
-  "cwd",
-  "root",
-  "sandbox",
-  "follow-redirects",
-  "http-proxy",
-  "replace",
-  "default-allow",
-];
+const SINGLE = "spec base-url auth exec mcp cwd root sandbox follow-redirects http-proxy replace default-allow".split(
+  " ",
+);
 /** Not `never` and `cannot`: a child may add to a denial, and never take its place. */
 const KEYED = ["can", "override", "withhold"];
 const STAYS_IN_WRAP = ["action", "fetch", "provider", "doc-link"];
@@ -109,21 +98,9 @@ function merge(wrap: Node, parents: readonly Layered[]): Node[] {
 }
 
 /** What narrows a grant, and is lost with it when a child grants the same words again. */
-const NARROWING = [
-  "restrict",
-  "field",
-  "only",
-  "pin",
-  "set",
-  "when",
-  "deny-when",
-  "deny-flag",
-  "allow-flag",
-  "sealed",
-  "sandbox",
-  "allow",
-  "deny",
-];
+const NARROWING = "restrict field only pin set when deny-when deny-flag allow-flag sealed sandbox allow deny".split(
+  " ",
+);
 
 function warnIfGrantLoosens(wrap: Node, own: readonly Node[], inherited: readonly Node[]): void {
   const among = (nodes: readonly Node[], name: string, like: Node): Node | undefined =>
@@ -131,20 +108,9 @@ function warnIfGrantLoosens(wrap: Node, own: readonly Node[], inherited: readonl
   for (const node of inherited) {
     const mine = among(own, node.name, node);
     const lost = node.name === "can" && NARROWING.find((name) => node.has(name) && mine?.has(name) === false);
-    if (lost)
-      mine?.warn(
-        "inherit.widens",
-        `this replaces an inherited grant, and drops its ${lost}`,
-        "repeat it here, or remove this grant",
-        node.at,
-      );
-    if (
-      node.name !== "action" ||
-      mine !== undefined ||
-      among(inherited, "can", node) === undefined ||
-      among(own, "never", node) !== undefined
-    )
-      continue;
+    const drops = `this replaces an inherited grant, and drops its ${lost}`;
+    if (lost) mine?.warn("inherit.widens", drops, "repeat it here, or remove this grant", node.at);
+    if (node.name !== "action" || mine || !among(inherited, "can", node) || among(own, "never", node)) continue;
     const message = "an action is not inherited, so the grant that it replaced is served as it is";
     wrap.warn("inherit.widens", message, "repeat the action here, or deny the grant", node.at);
   }
@@ -159,12 +125,8 @@ function warnIfWider(clauses: readonly Node[], parent: Node): void {
   if (clauses.some((clause) => words(clause).slice(2).every(within))) return;
   const hint =
     "keep within the parent's globs, or have the parent use `restrict … in SET`, which a child cannot replace";
-  clauses[0]?.warn(
-    "inherit.widens",
-    "this replaces an inherited restriction, and may allow more than it did",
-    hint,
-    parent.at,
-  );
+  const message = "this replaces an inherited restriction, and may allow more than it did";
+  clauses[0]?.warn("inherit.widens", message, hint, parent.at);
 }
 
 function warnIfCredentialMoves(nodes: readonly Node[], parents: readonly Layered[]): void {
@@ -177,14 +139,7 @@ function warnIfCredentialMoves(nodes: readonly Node[], parents: readonly Layered
   const [auth, base] = [find(nodes, "auth"), find(nodes, "base-url")];
   const giver = parents.find(({ wrap }) => auth !== undefined && wrap.nodes.includes(auth));
   const meant = giver && find(giver.wrap.nodes, "base-url");
-  if (
-    auth === undefined ||
-    base === undefined ||
-    meant === undefined ||
-    words(auth)[0] === "none" ||
-    host(base) === host(meant)
-  )
-    return;
+  if (!auth || !base || !meant || words(auth)[0] === "none" || host(base) === host(meant)) return;
   const message = "inherited credentials are sent to another host than their file names";
   base.warn("inherit.credential-moves", message, "give this wrap an auth of its own", auth.at);
 }

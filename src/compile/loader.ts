@@ -64,15 +64,8 @@ export class Loader {
   /** A guardfile that the caller named. */
   open(name: string, trusted: boolean): Promise<Node | undefined> {
     const path = resolve(name);
-    const file = {
-      name,
-      path,
-      folder: this.sources.real(dirname(path)),
-      trusted,
-      depth: 0,
-      preset: false,
-      problems: this.problems,
-    };
+    const folder = this.sources.real(dirname(path));
+    const file = { name, path, folder, trusted, depth: 0, preset: false, problems: this.problems };
     return this.#parse(file, { file: name, line: 1, column: 1 });
   }
 

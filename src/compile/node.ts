@@ -60,13 +60,8 @@ export class Node {
 
   /** An unread copy with some parts replaced. */
   with(parts: Partial<Parts>): Node {
-    return new Node(this.name, this.file, this.at, {
-      args: this.args,
-      props: this.props,
-      nodes: this.nodes,
-      faults: this.#faults,
-      ...parts,
-    });
+    const { name, file, at, args, props, nodes } = this;
+    return new Node(name, file, at, { args, props, nodes, faults: this.#faults, ...parts });
   }
 
   error(code: Code, message: string, hint: string, related?: Span): undefined {

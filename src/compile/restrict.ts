@@ -115,27 +115,12 @@ function withSet(tools: readonly Tool[], restriction: Restrictions["sets"][numbe
 
 /** The clauses as rules on the inputs below `parent`, for a tool whose schema does not say where they are. */
 export function unboundRules({ sets, matches }: Restrictions, parent: readonly string[] = []): (SetRule | GlobRule)[] {
-  return [
-    ...sets.map(
-      ({ names, separators, set, at }): SetRule => ({
-        kind: "set",
-        inputs: names.map((name) => [...parent, name]),
-        separators,
-        set,
-        restrict: true,
-        at,
-      }),
-    ),
-    ...matches.map(
-      ({ name, globs, node }): GlobRule => ({
-        kind: "glob",
-        input: [...parent, name],
-        globs,
-        restrict: true,
-        at: node.at,
-      }),
-    ),
+  const pathOf = (name: string): string[] => [...parent, name];
+  const rules = [
+    ...sets.map(({ names, node: _node, ...rest }) => ({ kind: "set", inputs: names.map(pathOf), ...rest }) as const),
+    ...matches.map(({ name, globs, node }) => ({ kind: "glob", input: pathOf(name), globs, at: node.at }) as const),
   ];
+  return rules.map((rule) => ({ ...rule, restrict: true }));
 }
 
 /** Gives each tool the rules of the clauses that bind it. */

@@ -58,12 +58,8 @@ function readResources(need: Node): ResourcesNeed {
     need.error("value.type", "cpu must be whole seconds", 'write a duration such as "30s"');
   if (need.props.size === 0)
     need.error("node.missing", "resources names no limit", 'add memory="512MiB", cpu="30s" or file-size="1GiB"');
-  return {
-    ...strength(need),
-    memoryBytes: need.size("memory"),
-    cpuSeconds: cpuMs && cpuMs / 1000,
-    fileBytes: need.size("file-size"),
-  };
+  const fileBytes = need.size("file-size");
+  return { ...strength(need), memoryBytes: need.size("memory"), cpuSeconds: cpuMs && cpuMs / 1000, fileBytes };
 }
 
 function needsOf(block: Node): Partial<Record<NeedName, Node>> {

@@ -1,3 +1,4 @@
+import { alike } from "../base/alike.ts";
 import type { Span } from "../base/problem.ts";
 import { didYouMean, quoted } from "../base/text.ts";
 import type { ExactSet } from "../model/rules.ts";
@@ -29,12 +30,6 @@ function readSet(node: Node): ExactSet | undefined {
     node.error("set.name", `${quoted(name)} cannot name a set`, "use up to 64 letters, digits, `_`, `-` and `.`");
   return { name, description, members, emitEnum, at: node.at };
 }
-
-const alike = (a: ExactSet, b: ExactSet): boolean =>
-  a.description === b.description &&
-  a.emitEnum === b.emitEnum &&
-  a.members.size === b.members.size &&
-  [...a.members].every((one) => b.members.has(one));
 
 /** The sets of all files served. An untrusted file's are kept apart from the trusted ones. */
 export class Sets {

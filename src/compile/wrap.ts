@@ -53,16 +53,9 @@ export type Compiled = {
 
 /** A tool that reads, and has no inputs, rules or controls. */
 export function plainTool(node: Node, name: string, description: string, limits: Limits): Omit<Tool, "effect"> {
-  const empty = {
-    words: [],
-    positionals: [],
-    schema: objectSchema([]),
-    rules: [],
-    shaping: {},
-    controls: {},
-    wrap: "",
-  };
-  return { ...empty, name, description, trait: "reads", limits, trusted: node.file.trusted, at: node.at };
+  const empty = { words: [], positionals: [], rules: [], shaping: {}, controls: {}, wrap: "" };
+  const { file, at } = node;
+  return { ...empty, name, description, schema: objectSchema([]), trait: "reads", limits, trusted: file.trusted, at };
 }
 
 /** A cached result is given without a question, so neither the tool nor any of its steps may ask a person. */

@@ -83,10 +83,8 @@ export function checkEgress(reaches: readonly Reach[], endpoint: string): Refusa
   const network = reaches.find((reach) => reach.kind === "program")?.program.sandbox?.network;
   if (!network?.allow.includes(endpoint)) {
     const hint = "only the guardfile can allow it, with `allow` in the sandbox's network need";
-    return {
-      ...denied("sandbox.host-not-allowed", "the sandbox does not allow this host and port", hint),
-      rule: network?.at,
-    };
+    const message = "the sandbox does not allow this host and port";
+    return { ...denied("sandbox.host-not-allowed", message, hint), rule: network?.at };
   }
   const found = classOfHost(endpoint.replace(/:\d+$/, ""));
   return found && checkClass(found, "allow-loopback");

@@ -104,20 +104,14 @@ export type SchemaMismatch = { readonly code: Code; readonly fault: string; read
 
 export function partialTuple(tool: Tool, missing: readonly string[]): SchemaMismatch {
   const fault = `${tool.name} has part of a restricted tuple and lacks ${listed(missing.map(quoted), "and")}, so it cannot be checked`;
-  return {
-    code: "restrict.partial-tuple",
-    fault,
-    hint: "move that grant to a wrap of its own, with a restriction that fits it",
-  };
+  const hint = "move that grant to a wrap of its own, with a restriction that fits it";
+  return { code: "restrict.partial-tuple", fault, hint };
 }
 
 /** A misspelt `restrict` would otherwise restrict nothing, in silence. */
 export function bindsNothing(names: readonly string[], tools: readonly Tool[]): SchemaMismatch {
   const inputs = tools.flatMap(({ schema }) => propertiesOf(schema).map(([name]) => name));
   const hint = didYouMean(names[0] ?? "", inputs, "name an input of its tools, or delete this line");
-  return {
-    code: "restrict.binds-nothing",
-    fault: `no tool in this wrap has the input ${listed(names.map(quoted), "or")}`,
-    hint,
-  };
+  const fault = `no tool in this wrap has the input ${listed(names.map(quoted), "or")}`;
+  return { code: "restrict.binds-nothing", fault, hint };
 }

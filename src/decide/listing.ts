@@ -27,23 +27,16 @@ export function listTools(guard: Guard, principal = LOCAL): ListedTool[] {
 export function listTool(tool: Tool): ListedTool {
   const { name, description, trait } = tool;
   const own = policyOf(tool).listed(tool);
-  const annotations = {
-    readOnlyHint: trait === "reads",
-    destructiveHint: trait === "reads" ? undefined : trait === "destroys",
-    ...own.annotations,
-  };
+  const destructiveHint = trait === "reads" ? undefined : trait === "destroys";
+  const annotations = { readOnlyHint: trait === "reads", destructiveHint, ...own.annotations };
   return { ...own, name, description, inputSchema: shownSchema(tool), annotations };
 }
 
 function listWithheld({ name, message, alternative }: Denial): ListedTool {
   const description = `Withheld, and always refuses: ${message}${alternative === undefined ? "" : ` Use ${alternative} instead.`}`;
-  return {
-    name,
-    description,
-    inputSchema: { type: "object", properties: {} },
-    annotations: { readOnlyHint: true },
-    _meta: { "coilyco.io/withheld": true },
-  };
+  const inputSchema = { type: "object", properties: {} };
+  const annotations = { readOnlyHint: true };
+  return { name, description, inputSchema, annotations, _meta: { "coilyco.io/withheld": true } };
 }
 
 /** The schema that agents get: plain enough for every client, and with each set's description and count. */
@@ -57,10 +50,8 @@ function mentionSet(schema: Schema, rule: SetRule): Schema {
       changeAt(changed, path, (input) => {
         // A tuple is explained once, on its first input.
         const words = index === 0 ? setRuleWords(rule) : `see ${rule.inputs[0]?.join(".")}`;
-        const described = {
-          ...input,
-          description: input.description === undefined ? words : `${input.description} (${words})`,
-        };
+        const description = input.description === undefined ? words : `${input.description} (${words})`;
+        const described = { ...input, description };
         if (!rule.set.emitEnum) return described;
         const choices = new Set(
           [...rule.set.members].flatMap((member) => splitMember(rule.separators, member)?.[index] ?? []),

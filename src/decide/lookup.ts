@@ -37,10 +37,8 @@ function notGranted(guard: Guard, principal: Principal, name: string): Refusal {
       ? "the guardfile rules this out; do not look for another way"
       : `use ${alternative} instead`;
   const details = { reason: message, alternative };
-  return {
-    ...denied(listed ? "tool.withheld" : "tool.denied", `${name} is refused: ${message}`, hint, details),
-    rule: at,
-  };
+  const code = listed ? "tool.withheld" : "tool.denied";
+  return { ...denied(code, `${name} is refused: ${message}`, hint, details), rule: at };
 }
 
 export function alternativeFor(principal: Principal, { alternative }: Denial): string | undefined {

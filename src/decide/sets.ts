@@ -57,12 +57,8 @@ export function checkSet(rule: SetRule, args: JsonObject): Refusal | undefined {
   const { name, description, members } = rule.set;
   const message = `${quoted(subject(rule))} is not in the set ${name} (${counted(members.size, "member")})`;
   const hint = `use a member of the set, spelt exactly${description === "" ? "" : `: ${description}`}`;
-  return denied("value.not-in-set", message, hint, {
-    input: subject(rule),
-    set: name,
-    description,
-    count: members.size,
-  });
+  const details = { input: subject(rule), set: name, description, count: members.size };
+  return denied("value.not-in-set", message, hint, details);
 }
 
 function subject({ inputs, separators }: SetRule): string {

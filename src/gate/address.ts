@@ -23,10 +23,8 @@ export type Message = {
 /** `basePath` is the part of the path that a `base-url` value gave. */
 export type Sending = ClientRequest & { readonly basePath?: string };
 
-async function fillBase(
-  { base, origin }: HostReach,
-  capability: Capability,
-): Promise<{ origin: string; path?: string } | Refusal> {
+async function fillBase(host: HostReach, capability: Capability): Promise<{ origin: string; path?: string } | Refusal> {
+  const { base, origin } = host;
   if (base === undefined) return { origin };
   const text = await capability.fill([base.value]);
   const parsed = isRefusal(text) ? text : parseBase(text);
@@ -78,20 +76,10 @@ export async function addressed(host: HostReach, message: Message, capability: C
   if (isRefusal(proxy)) return proxy;
   const { body, timeoutMs, signal } = message;
   const search = [host.search, auth.search].filter(Boolean).join("&");
-  const request = {
-    origin: base.origin,
-    basePath: base.path,
-    path: (host.base?.rooted ? "" : (base.path ?? "")) + host.path + (search === "" ? "" : `?${search}`),
-    method: host.method,
-    headers: {
-      "user-agent": USER_AGENT,
-      ...message.headers,
-      ...auth.headers,
-      ...(body && { "content-type": body.type }),
-    },
-    body: body?.bytes,
-    timeoutMs,
-    signal,
-  };
+  const path = (host.base?.rooted ? "" : (base.path ?? "")) + host.path + (search === "" ? "" : `?${search}`);
+  const type = body && { "content-type": body.type };
+  const headers = { "user-agent": USER_AGENT, ...message.headers, ...auth.headers, ...type };
+  const where = { origin: base.origin, basePath: base.path, path };
+  const request = { ...where, method: host.method, headers, body: body?.bytes, timeoutMs, signal };
   return host.web === undefined ? { ...request, proxy } : { ...request, addresses: host.web };
 }

@@ -58,11 +58,8 @@ function toReplay(tool: Tool, result: Result | undefined): Result | undefined {
 }
 
 /** Takes all of the claim in one transaction, then waits for the call's turn under its rate limit. */
-async function admitInStore(
-  { runtime, tool, caller }: AllowedCall,
-  claim: Claim,
-  seal?: Seal,
-): Promise<Admission | Refusal> {
+async function admitInStore(call: AllowedCall, claim: Claim, seal?: Seal): Promise<Admission | Refusal> {
+  const { runtime, tool, caller } = call;
   const { store, leases } = runtime.services.state;
   const [holder, row] = [leases.issue(), `replay ${claim.replay?.id}`];
   const entered = await store.write(() => enter(leases, holder, claim), seal ? "synced" : "committed");

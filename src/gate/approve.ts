@@ -32,23 +32,16 @@ function questionOf(call: AllowedCall, subject: Pick<PendingQuestion, "about" | 
   // What changes something is approved one request at a time, always.
   const waivable = caller.session !== undefined && consentFor(call) === caller.consent && tool.trait === "reads";
   const notice = `You may stop these questions about ${tool.name} until this connection ends. The agent will then send whatever it likes to that tool, private text included, and read whatever comes back, which may be written to mislead it. You will see neither.`;
-  return {
-    ...subject,
-    tool: tool.name,
-    principal: caller.principal.name,
-    notice: waivable ? notice : undefined,
-    expiresAt: Date.now() + ANSWER_MS,
-  };
+  const about = { tool: tool.name, principal: caller.principal.name, expiresAt: Date.now() + ANSWER_MS };
+  return { ...subject, ...about, notice: waivable ? notice : undefined };
 }
 
 function applyAnswer(call: AllowedCall, question: PendingQuestion, answer: Answer): Approval | Refusal {
   const { name, at } = call.tool;
   if (!answer.approved) {
     const message = `the person refused ${question.about === "request" ? "this call" : "to pass on the result"} of ${name}`;
-    return {
-      ...denied("approval.refused", message, "do not try again unless they ask for it", { tool: name }),
-      rule: at,
-    };
+    const hint = "do not try again unless they ask for it";
+    return { ...denied("approval.refused", message, hint, { tool: name }), rule: at };
   }
   if (!answer.waive || question.notice === undefined) return { ok: true, by: answer.by };
   call.caller.session?.waived.add(waiverOf(call));

@@ -76,10 +76,7 @@ export class Capability {
     const permitted = (value: Value): boolean =>
       this.#permit.reaches.some((reach) => valuesReadFor(reach).includes(value));
     if (!valuesOf(template).every(permitted)) throw new Error("bug: the permit names no such value");
-    const {
-      runtime: { services },
-      guard: { profile },
-    } = this.#owner;
+    const [{ services }, { profile }] = [this.#owner.runtime, this.#owner.guard];
     return fill(template, {
       ...services,
       profile,

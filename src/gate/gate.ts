@@ -25,16 +25,8 @@ export function openGate(first: Guard, location: StateLocation, options: GateOpt
   const notify = (change: Change): void => {
     for (const listener of listeners) listener(change);
   };
-  const services: Services = {
-    state,
-    redactor,
-    log,
-    vault,
-    options,
-    notify,
-    client: options.client ?? new Client(),
-    current: () => runtime,
-  };
+  const client = options.client ?? new Client();
+  const services: Services = { state, redactor, log, vault, options, notify, client, current: () => runtime };
   const closing = new AbortController();
   let runtime = new Runtime(services, first);
   let retired: Promise<unknown> = sweepLeftovers(first, location, log);

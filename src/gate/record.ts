@@ -28,11 +28,8 @@ type About = Pick<Facts, "tool" | "target" | "approval" | "event" | "parent"> & 
 
 function outcomeOf(result: Result): RecordedOutcome {
   if (result.ok) return { outcome: "ok" };
-  return {
-    outcome: result.pending === undefined ? result.error.class : "pending",
-    code: result.error.code,
-    sent: result.error.sent,
-  };
+  const outcome = result.pending === undefined ? result.error.class : "pending";
+  return { outcome, code: result.error.code, sent: result.error.sent };
 }
 
 /** Stores a record. With `refusal`, no effect follows, and the record has its outcome already. */

@@ -25,14 +25,9 @@ export const commandLine = ({ program, argv }: FixedProgram): string[] => [progr
 /** For a dry run, and for a person who approves a call. */
 export function showProgram(fixed: FixedProgram): JsonObject {
   const { cwd, env, passEnv, sandbox, sha256 } = fixed.program;
-  return {
-    argv: commandLine(fixed),
-    cwd,
-    env: env.length === 0 ? undefined : showTemplates(env),
-    pass_env: passEnv.length === 0 ? undefined : passEnv,
-    sandbox: sandbox && sandboxWords(sandbox),
-    sha256,
-  };
+  const variables = env.length === 0 ? undefined : showTemplates(env);
+  const environment = { env: variables, pass_env: passEnv.length === 0 ? undefined : passEnv };
+  return { argv: commandLine(fixed), cwd, ...environment, sandbox: sandbox && sandboxWords(sandbox), sha256 };
 }
 
 /** A command line in plain words, with what holds the program. */

@@ -45,12 +45,8 @@ export type FolderReach = Scope & { readonly kind: "folder" };
 export type Reach = HostReach | ProgramReach | FolderReach;
 
 export function programReach(program: Program, argv: readonly string[], more: readonly Value[] = []): ProgramReach {
-  return {
-    kind: "program",
-    program,
-    argv,
-    values: [...program.env.flatMap(([, template]) => valuesOf(template)), ...more],
-  };
+  const values = [...program.env.flatMap(([, template]) => valuesOf(template)), ...more];
+  return { kind: "program", program, argv, values };
 }
 
 /** The programs of the providers that these values are read from. */
@@ -68,9 +64,6 @@ export function valuesReadFor(reach: Reach): readonly (Value | undefined)[] {
 
 /** For a record: a program's name or a host's address, with no argument or query. */
 export function reachTarget(reach: Reach | undefined): string | undefined {
-  return reach?.kind === "program"
-    ? basename(reach.program.bin)
-    : reach?.kind === "host"
-      ? reach.origin + reach.path
-      : undefined;
+  if (reach?.kind === "program") return basename(reach.program.bin);
+  return reach?.kind === "host" ? reach.origin + reach.path : undefined;
 }

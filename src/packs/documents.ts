@@ -31,12 +31,8 @@ export function filesBelow({ members }: Inventory, folder: string): string[] {
 }
 
 /** A member's bytes. `tooLarge` is the code for one of more than `maxBytes`. */
-export function readBytes(
-  { inventory, errors }: Reading,
-  file: string,
-  maxBytes: number,
-  tooLarge: string,
-): Uint8Array | undefined {
+export function readBytes(reading: Reading, file: string, maxBytes: number, tooLarge: string): Uint8Array | undefined {
+  const { inventory, errors } = reading;
   const bytes = inventory.read(file, maxBytes);
   return typeof bytes === "string" ? errors.add(bytes === "too-large" ? tooLarge : "filesystem.changed", file) : bytes;
 }

@@ -39,11 +39,8 @@ export function tiersOf({ inventory, errors }: Reading, manifest: Manifest): Tie
     const taken = named((row) => stricter.includes(row.tier));
     return [...named((row) => row.tier === tier)].filter((file) => !taken.has(file)).sort();
   };
-  const files = {
-    participant: less("participant"),
-    commercial: less("commercial", "operator", "oracle"),
-    operator: less("operator", "oracle"),
-    oracle: less("oracle"),
-  };
+  const commercial = less("commercial", "operator", "oracle");
+  const operator = less("operator", "oracle");
+  const files = { participant: less("participant"), commercial, operator, oracle: less("oracle") };
   return { files, restricted: [...named((row) => row.restricted)].sort() };
 }

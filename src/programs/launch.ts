@@ -80,10 +80,8 @@ export async function prepareLaunch(
   };
 }
 
-async function environmentOf(
-  { env, passEnv }: Program,
-  capability: Capability,
-): Promise<Map<string, string> | Refusal> {
+async function environmentOf(program: Program, capability: Capability): Promise<Map<string, string> | Refusal> {
+  const { env, passEnv } = program;
   const made = new Map<string, string>();
   for (const name of passEnv) {
     const value = process.env[name];

@@ -8,11 +8,8 @@ import type { Program } from "../model/program.ts";
 import type { Finished } from "./launch.ts";
 
 /** How a program's end reads to the caller. */
-export function programOutcome(
-  { bin }: Program,
-  ran: Finished,
-  { limits, redactor, signal, terminal }: Capability,
-): Outcome {
+export function programOutcome({ bin }: Program, ran: Finished, capability: Capability): Outcome {
+  const { limits, redactor, signal, terminal } = capability;
   const { status, exitCode, cause, cut, coverage } = ran;
   const program = quoted(basename(bin));
   if (status === "launch-failed")

@@ -165,54 +165,31 @@ export function describeGuard(guard: Guard): Description {
   };
 }
 
-export function toolLines({
-  name,
-  trait,
-  does,
-  description,
-  uses = [],
-  rules = [],
-  controls = [],
-}: DescribedTool): string[] {
+export function toolLines(tool: DescribedTool): string[] {
+  const { name, trait, does, description, uses = [], rules = [], controls = [] } = tool;
   const facts = [description, ...uses.map((value) => `uses ${value}`), ...rules.map(({ text }) => text), ...controls];
   return [`${name} (${trait}): ${does}`, ...facts.map((fact) => `    ${fact}`)];
 }
 
 export function renderDescription(described: Description): string {
-  const granted = described.tools.filter(({ refuses }) => !refuses);
-  const section = (title: string, lines: readonly string[]): string[] =>
-    lines.length === 0 ? [] : ["", title, ...lines.map((line) => `  ${line}`)];
+  const { name, description, profile, tools, inner, sets, hide, dropped, ignored } = described;
+  const [granted, denials] = [tools.filter(({ refuses }) => !refuses), tools.filter(({ refuses }) => refuses)];
+  const sections = {
+    Tools: granted.flatMap(toolLines),
+    "Reached by actions, or as an upstream's resources and prompts": inner.flatMap(toolLines),
+    Providers: described.providers,
+    "Text for the agent": described.offers,
+    "Refused by name": denials.map((one) => `${one.name}: ${one.description}`),
+    Sets: sets.map((set) => `${set.name} (${counted(set.count, "member")}) ${set.description}`.trim()),
+    Hidden: hide.map(({ glob, byRepository }) => glob + (byRepository ? " (by the repository)" : "")),
+    "Dropped by the profile": dropped.map(({ grant, reason }) => `${grant}: ${reason}`),
+    "Ignored by the profile": ignored.map(({ key, reason }) => `${key}: ${reason}`),
+  };
+  const filled = Object.entries(sections).filter(([, lines]) => lines.length > 0);
   const lines = [
-    `${described.name}: ${counted(granted.length, "tool")} under the profile ${described.profile}; the tool list costs an agent ${counted(described.toolListBytes, "byte")}`,
-    ...(described.description === "" ? [] : [described.description]),
-    ...section("Tools", granted.flatMap(toolLines)),
-    ...section("Reached by actions, or as an upstream's resources and prompts", described.inner.flatMap(toolLines)),
-    ...section("Providers", described.providers),
-    ...section("Text for the agent", described.offers),
-    ...section(
-      "Refused by name",
-      described.tools.filter(({ refuses }) => refuses).map(({ name, description }) => `${name}: ${description}`),
-    ),
-    ...section(
-      "Sets",
-      described.sets.map(({ name, count, description }) =>
-        `${name} (${counted(count, "member")}) ${description}`.trim(),
-      ),
-    ),
-    ...section(
-      "Hidden",
-      described.hide.map(({ glob, byRepository }) => glob + (byRepository ? " (by the repository)" : "")),
-    ),
-    ...section(
-      "Dropped by the profile",
-      described.dropped.map(({ grant, reason }) => `${grant}: ${reason}`),
-    ),
-    ...section(
-      "Ignored by the profile",
-      described.ignored.map(({ key, reason }) => `${key}: ${reason}`),
-    ),
-    "",
-    "Everything else is refused.",
+    `${name}: ${counted(granted.length, "tool")} under the profile ${profile}; the tool list costs an agent ${counted(described.toolListBytes, "byte")}`,
+    ...(description === "" ? [] : [description]),
+    ...filled.flatMap(([title, lines]) => ["", title, ...lines.map((line) => `  ${line}`)]),
   ];
-  return lines.map(printable).join("\n");
+  return [...lines, "", "Everything else is refused."].map(printable).join("\n");
 }

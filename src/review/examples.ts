@@ -62,15 +62,11 @@ function faultOf(guard: Guard, example: Example, decision: Decision): Fault | un
     return ["test.allowed", `${tool} allows this call`, "tighten the grant, or change the example", decision.tool.at];
   }
   const { error, rule } = decision;
-  if (expects === "allows")
-    return [
-      "test.refused",
-      `${tool} refuses this call with ${error.code}: ${error.message}`,
-      error.code === "tool.wrong-source" ? FROM : error.hint,
-      rule,
-    ];
+  const refuses = `${tool} refuses this call with ${error.code}`;
+  const hint = error.code === "tool.wrong-source" ? FROM : error.hint;
+  if (expects === "allows") return ["test.refused", `${refuses}: ${error.message}`, hint, rule];
   if (code === undefined || code === error.code) return undefined;
-  const message = `${tool} refuses this call with ${error.code}, not ${quoted(code)}: ${error.message}`;
+  const message = `${refuses}, not ${quoted(code)}: ${error.message}`;
   return ["test.other-code", message, "change the example, or the code that it expects", rule];
 }
 
@@ -98,14 +94,9 @@ export function runExamples(guard: Guard): TestReport {
       .filter((rule) => !rule.at.file.startsWith("remit:") && isWritten(rule, tool))
       .map((rule) => [place(rule.at), ruleWords(rule, tool)] as const),
   );
-  return {
-    passed: guard.examples.length - failures.length,
-    failures,
-    untouched: {
-      tools: [...guard.tools.keys()].filter((name) => !called.has(name)),
-      rules: [...new Map(written)].filter(([at]) => !refusedAt.has(at)).map(([at, text]) => ({ text, at })),
-    },
-  };
+  const tools = [...guard.tools.keys()].filter((name) => !called.has(name));
+  const rules = [...new Map(written)].filter(([at]) => !refusedAt.has(at)).map(([at, text]) => ({ text, at }));
+  return { passed: guard.examples.length - failures.length, failures, untouched: { tools, rules } };
 }
 
 /** An error for each line of a `test` block that does not hold. */

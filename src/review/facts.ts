@@ -16,6 +16,10 @@ export type FieldWords<T> = {
 /** Marks a field that the tool's other words or its rules say already, or that allows nothing. */
 export const SAID = (): false => false;
 
+export function said<K extends string>(...fields: K[]): Record<K, typeof SAID> {
+  return Object.fromEntries(fields.map((field) => [field, SAID])) as Record<K, typeof SAID>;
+}
+
 export function factsOf<T extends object>(subject: T, words: FieldWords<T>): string[] {
   return (Object.keys(words) as (keyof T)[]).flatMap((field) => {
     const value = subject[field];
@@ -34,10 +38,7 @@ export function sentFacts(place: string, sent: Named<Template>): string[] {
 
 export function programFacts(guard: Guard, program: Program): string[] {
   return factsOf(program, {
-    bin: SAID,
-    sha256: SAID,
-    sandbox: SAID,
-    embedded: SAID,
+    ...said("bin", "sha256", "sandbox", "embedded"),
     cwd: (cwd) => cwd !== guard.folders[0] && `starts in ${placeIn(guard, cwd)}`,
     env: (env) => sentFacts("variable", env),
     passEnv: (names) => names.length > 0 && `gets ${listed(names, "and")} from remit's environment`,

@@ -8,6 +8,11 @@ import { code, prose } from "./markdown.ts";
 import { warningsFor } from "./warnings/index.ts";
 
 const MAX_MEMBERS = 50;
+const INNER = "An action's steps, and an upstream's resources and prompts, reach these.";
+
+const bullet = (text: string): string => `- ${text}`;
+const codes = (texts: readonly string[]): string => texts.map(code).join(", ");
+const labelled = (label: string, text: string): string => `${code(label)}: ${prose(text)}`;
 
 function section(title: string, lines: readonly string[], intro?: string): string[] {
   return lines.length === 0 ? [] : ["", `## ${title}`, "", ...(intro ? [intro, ""] : []), ...lines];
@@ -21,17 +26,8 @@ function table(head: readonly string[], rows: readonly (readonly string[])[]): s
   return rows.length === 0 ? [] : [row(head), row(head.map(() => "---")), ...rows.map(row)];
 }
 
-function toolSection({
-  name,
-  description,
-  trait,
-  does = "",
-  inputSchema,
-  uses = [],
-  rules = [],
-  controls = [],
-  at,
-}: DescribedTool): string[] {
+function toolSection(tool: DescribedTool): string[] {
+  const { name, description, trait, does = "", inputSchema, uses = [], rules = [], controls = [], at } = tool;
   const required = requiredOf(inputSchema);
   const inputs = propertiesOf(inputSchema).map(
     ([input]) => code(input) + (required.includes(input) ? "" : " (optional)"),
@@ -48,14 +44,10 @@ function toolSection({
   return ["", `### ${code(name)}`, "", ...facts.map((fact) => `- ${fact}`)];
 }
 
-function oversight({ tools }: Guard, name: string): string {
-  const { confirm, review, unattended } = tools.get(name)?.controls ?? {};
-  const words = [
-    confirm && "approves each call",
-    review && "sees the result first",
-    unattended && "need not be watching",
-  ];
-  return words.filter(Boolean).join("; ");
+function toolRow({ tools }: Guard, { name, trait, does = "" }: DescribedTool): string[] {
+  const { confirm, review, unattended: alone } = tools.get(name)?.controls ?? {};
+  const person = [confirm && "approves each call", review && "sees the result first", alone && "need not be watching"];
+  return [code(name), trait ?? "", prose(does), person.filter(Boolean).join("; ")];
 }
 
 function setLines({ sets }: Guard): string[] {
@@ -67,75 +59,44 @@ function setLines({ sets }: Guard): string[] {
 
 /** The page for a reviewer or an auditor: the most powerful tools first, then where everything goes, then each rule. */
 export function describeMarkdown(guard: Guard, described: Description): string {
-  const granted = TRAITS.flatMap((trait) => described.tools.filter((tool) => tool.trait === trait));
-  const byTrait = TRAITS.map(
-    (trait) => `${granted.filter((tool) => tool.trait === trait).length} that can ${trait.slice(0, -1)}`,
+  const { name, description, tools, reaches, dropped, ignored } = described;
+  const granted = TRAITS.flatMap((trait) => tools.filter((tool) => tool.trait === trait));
+  const count = (trait: string): number => granted.filter((tool) => tool.trait === trait).length;
+  const byTrait = TRAITS.map((trait) => `${count(trait)} that can ${trait.slice(0, -1)}`);
+  const bullets = (title: string, items: readonly string[]): string[] => section(title, items.map(bullet));
+  const detailed = (title: string, some: readonly DescribedTool[], intro?: string): string[] =>
+    section(title, some.flatMap(toolSection).slice(1), intro);
+
+  const toolRows = granted.map((tool) => toolRow(guard, tool));
+  const reachRows = reaches.map(({ target, uses, tools }) => [prose(target), codes(uses), codes(tools)]);
+  const warnings = warningsFor(guard).map(({ at, message }) => labelled(place(at), message));
+  const risks = guard.acceptedRisks.map(({ id, pattern, why }) => `${code(id)} (${code(pattern)}): ${prose(why)}`);
+  const hidden = described.hide.map(
+    ({ glob, byRepository }) => code(glob) + (byRepository ? " (by the repository)" : ""),
   );
-  const detailed = (title: string, tools: readonly DescribedTool[], intro?: string): string[] =>
-    section(title, tools.flatMap(toolSection).slice(1), intro);
-  const lines = [
-    `# What ${code(described.name)} lets an agent do`,
-    ...(described.description === "" ? [] : ["", prose(described.description)]),
+  const refused = tools.filter(({ refuses }) => refuses).map((tool) => labelled(tool.name, tool.description));
+  const leftOut = [...dropped, ...ignored].map((one) => labelled("grant" in one ? one.grant : one.key, one.reason));
+  const instructions = guard.instructions === "" ? [] : [`Instructions: ${prose(guard.instructions)}`];
+  return [
+    `# What ${code(name)} lets an agent do`,
+    ...(description === "" ? [] : ["", prose(description)]),
     "",
     `It grants ${counted(granted.length, "tool")}: ${listed(byTrait, "and")}. Everything else is refused.`,
     "",
-    ...(guard.sources.size === 0 ? [] : [`- Trusted files: ${[...guard.sources.keys()].map(code).join(", ")}`]),
+    ...(guard.sources.size === 0 ? [] : [`- Trusted files: ${codes([...guard.sources.keys()])}`]),
     `- Profile: ${code(described.profile)}`,
     `- Digest, as in each audit record: ${code(described.digest)}`,
-    ...section(
-      "Tools",
-      table(
-        ["Tool", "Effect", "Does", "A person"],
-        granted.map(({ name, trait = "", does = "" }) => [code(name), trait, prose(does), oversight(guard, name)]),
-      ),
-    ),
-    ...section(
-      "What is reached, and with what",
-      table(
-        ["Reached", "Credentials and other values", "By"],
-        described.reaches.map(({ target, uses, tools }) => [
-          prose(target),
-          uses.map(code).join(", "),
-          tools.map(code).join(", "),
-        ]),
-      ),
-    ),
-    ...section(
-      "Providers",
-      described.providers.map((provider) => `- ${prose(provider)}`),
-    ),
-    ...section("Warnings", [
-      ...new Set(warningsFor(guard).map(({ at, message }) => `- ${code(place(at))}: ${prose(message)}`)),
-    ]),
-    ...section(
-      "Accepted risks",
-      guard.acceptedRisks.map(({ id, pattern, why }) => `- ${code(id)} (${code(pattern)}): ${prose(why)}`),
-    ),
+    ...section("Tools", table(["Tool", "Effect", "Does", "A person"], toolRows)),
+    ...section("What is reached, and with what", table(["Reached", "Credentials and other values", "By"], reachRows)),
+    ...bullets("Providers", described.providers.map(prose)),
+    ...bullets("Warnings", [...new Set(warnings)]),
+    ...bullets("Accepted risks", risks),
     ...section("Sets", setLines(guard)),
-    ...section(
-      "Hidden paths",
-      described.hide.map(({ glob, byRepository }) => `- ${code(glob)}${byRepository ? " (by the repository)" : ""}`),
-    ),
-    ...section(
-      "Refused by name",
-      described.tools
-        .filter(({ refuses }) => refuses)
-        .map(({ name, description }) => `- ${code(name)}: ${prose(description)}`),
-    ),
-    ...section("Left out by the profile", [
-      ...described.dropped.map(({ grant, reason }) => `- ${code(grant)}: ${prose(reason)}`),
-      ...described.ignored.map(({ key, reason }) => `- ${code(key)}: ${prose(reason)}`),
-    ]),
-    ...section("Text for the agent", [
-      ...(guard.instructions === "" ? [] : [`- Instructions: ${prose(guard.instructions)}`]),
-      ...described.offers.map((offer) => `- The ${prose(offer)}`),
-    ]),
+    ...bullets("Hidden paths", hidden),
+    ...bullets("Refused by name", refused),
+    ...bullets("Left out by the profile", leftOut),
+    ...bullets("Text for the agent", [...instructions, ...described.offers.map((offer) => `The ${prose(offer)}`)]),
     ...detailed("Each tool", granted),
-    ...detailed(
-      "Not listed as tools",
-      described.inner,
-      "An action's steps, and an upstream's resources and prompts, reach these.",
-    ),
-  ];
-  return lines.join("\n");
+    ...detailed("Not listed as tools", described.inner, INNER),
+  ].join("\n");
 }

@@ -1,9 +1,29 @@
+import { relative, sep } from "node:path";
+import { type Json, stringifyJson } from "../base/json.ts";
+import { isWithin } from "../base/paths.ts";
+import { listed } from "../base/text.ts";
 import { reachesOf } from "../kinds/policies.ts";
 import { everyTool, type Guard } from "../model/guard.ts";
 import type { Reach } from "../model/reach.ts";
 import { visiblePaths } from "../model/sandbox.ts";
 import type { Tool } from "../model/tool.ts";
 import { isFileSource, type Source } from "../model/value.ts";
+
+/** Each once, in an order that does not depend on the order of the guardfile. */
+export function distinct<T extends Json>(items: readonly T[]): T[] {
+  const byText = new Map(items.map((item) => [stringifyJson(item), item]));
+  return [...byText].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, item]) => item);
+}
+
+export const named = (names: readonly string[]): string => listed(distinct(names), "and");
+
+/** A path as it reads from any checkout: absolute only where a file spells it so, else from the first guardfile's folder. */
+export function portable(guard: Guard, path: string): string {
+  const [folder = ""] = guard.folders;
+  const spelt = [...guard.sources.values()].some((text) => text.includes(`"${path}"`) || text.includes(`"${path}/"`));
+  if (!path.includes(sep) || (spelt && !isWithin(folder, path))) return path;
+  return relative(folder, path).replaceAll(sep, "/") || ".";
+}
 
 /** Something that a tool can touch. */
 export type Reached<K extends Reach["kind"]> = { readonly tool: Tool; readonly reach: Extract<Reach, { kind: K }> };

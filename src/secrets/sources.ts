@@ -35,10 +35,8 @@ export async function runProvider(capability: Capability): Promise<string | Refu
   return failed("program.failed", `it ended with ${ran.cut ? "too much output" : (ran.cause ?? ran.exitCode)}`, hint);
 }
 
-async function read(
-  { profile, vault, log, runProvider }: Readers,
-  source: Source,
-): Promise<string | undefined | Refusal> {
+async function read(readers: Readers, source: Source): Promise<string | undefined | Refusal> {
+  const { profile, vault, log, runProvider } = readers;
   const { provider, address, exec } = source;
   if (exec !== undefined) {
     const printed = await runProvider(provider, { ...exec, argv: [...exec.argv, address] });
@@ -60,12 +58,8 @@ async function read(
 
 /** Takes what a source gave as the value, and masks it unless the guardfile itself spells it out. */
 function accept(redactor: Redactor, value: Value, source: Source, text: string): string | undefined {
-  const wanted =
-    value.fromQuery === undefined
-      ? text
-      : URL.canParse(text)
-        ? new URL(text).searchParams.get(value.fromQuery)
-        : undefined;
+  const inQuery = (name: string): string | null => (URL.canParse(text) ? new URL(text).searchParams.get(name) : null);
+  const wanted = value.fromQuery === undefined ? text : inQuery(value.fromQuery);
   if (!wanted) return undefined;
   if (value.credential || source.provider !== "literal" || source.exec !== undefined) {
     redactor.add(wanted);

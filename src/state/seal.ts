@@ -49,17 +49,15 @@ export class Seal {
 }
 
 /** The operator's key file; else one beside the SQLite file; else, for nodes that share no disk, one in the database. */
-export async function loadSeal(
-  { folder, postgres, keyFile }: StateLocation,
-  own: KeyValueStore,
-): Promise<Seal | Refusal> {
+export async function loadSeal(location: StateLocation, own: KeyValueStore): Promise<Seal | Refusal> {
+  const { folder, postgres, keyFile } = location;
   const fresh = randomBytes(32).toString("hex");
   if (keyFile === undefined && postgres !== undefined) {
     const shared = await own.first("state key", fresh);
     return isRefusal(shared) ? shared : new Seal(Buffer.from(shared));
   }
   const path = keyFile ?? join(folder, "state.key");
-  if (keyFile === undefined) (await import("../system/private.ts")).ensurePrivateFile(path, fresh);
+  if (keyFile === undefined) (await import("../system/write.ts")).ensurePrivateFile(path, fresh);
   const secret = readWhole(path, 4096);
   return typeof secret === "string" || secret.length < 32 ? noStateKey("unreadable") : new Seal(secret);
 }

@@ -22,11 +22,9 @@ export type Settings = {
 /** A stored value that this version does not know counts as the stricter one. */
 export function settingsOf(stored: ReadonlyMap<string, string>): Settings {
   const security = stored.get("security");
-  return {
-    security: security === undefined || security === "low" ? "low" : "high",
-    pending: security === undefined,
-    previews: stored.get("previews") === "on" ? "on" : "off",
-  };
+  const pending = security === undefined;
+  const previews = stored.get("previews") === "on" ? "on" : "off";
+  return { security: security === undefined || security === "low" ? "low" : "high", pending, previews };
 }
 
 /** One line a setting. */

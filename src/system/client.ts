@@ -3,12 +3,10 @@ import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { cancelled, isRefusal, type Refusal, type Sent, withSent } from "../base/failure.ts";
 import type { Addresses } from "../model/reach.ts";
-import { decompressed } from "./client/decompress.ts";
-import { dial, type Network, SYSTEM_NETWORK, secured } from "./client/dial.ts";
+import { dial, type Network, Pool, type Routed, SYSTEM_NETWORK, secured } from "./client/dial.ts";
 import { connectionFailed, timedOut } from "./client/faults.ts";
-import { Pool, type Routed } from "./client/pool.ts";
 import { dialProxy, type HttpProxy, parseProxy, proxyRefused, tunnel } from "./client/proxy.ts";
-import type { Opened } from "./client/reply.ts";
+import { decompressed, type Opened } from "./client/reply.ts";
 
 export type ClientRequest = {
   readonly origin: string;

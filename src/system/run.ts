@@ -26,11 +26,8 @@ export type ProcessResult = Exit & {
 /** How long a process that left the group may hold the pipes open after the program has ended. */
 const LINGER_MS = 200;
 
-function collect(
-  stream: Readable | null | undefined,
-  { maxBytes, keep }: Bounds,
-  overflow: () => void,
-): Promise<Buffer> {
+function collect(stream: Readable | null | undefined, bounds: Bounds, overflow: () => void): Promise<Buffer> {
+  const { maxBytes, keep } = bounds;
   const chunks: Buffer[] = [];
   let size = 0;
   return new Promise((resolve) => {
@@ -54,16 +51,8 @@ function collect(
 /** Runs a program to its end, within bounds. Nothing in its process group outlives the call. */
 export async function runProcess(program: Invocation, bounds: Bounds): Promise<ProcessResult> {
   const { signal, input, timeoutMs, keep } = bounds;
-  if (signal?.aborted)
-    return {
-      status: "signal",
-      exitCode: null,
-      cause: "SIGKILL",
-      stdout: "",
-      stderr: "",
-      bytes: new Uint8Array(),
-      cut: false,
-    };
+  const nothing = { stdout: "", stderr: "", bytes: new Uint8Array(), cut: false };
+  if (signal?.aborted) return { status: "signal", exitCode: null, cause: "SIGKILL", ...nothing };
   const stdin = bounds.sharesStdin ? "inherit" : input === undefined ? "ignore" : "pipe";
   const { child, ended, end } = startProcess(program, [stdin, "pipe", "pipe"]);
   let cut = false;
@@ -95,14 +84,8 @@ export async function runProcess(program: Invocation, bounds: Bounds): Promise<P
   // Decoding as a stream holds back a character that the cap cut in two.
   const decode = (output: Buffer): string =>
     new TextDecoder("utf-8", { ignoreBOM: true }).decode(output, { stream: cut });
-  return {
-    ...ending,
-    status: late ? "timeout" : ending.status,
-    stdout: decode(bytes),
-    stderr: decode(errors),
-    bytes,
-    cut,
-  };
+  const status = late ? "timeout" : ending.status;
+  return { ...ending, status, stdout: decode(bytes), stderr: decode(errors), bytes, cut };
 }
 
 /** Time to restore the terminal. */

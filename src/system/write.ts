@@ -1,5 +1,15 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, linkSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode } from "./files.ts";
 
@@ -14,6 +24,8 @@ export type WriteOptions = {
   /** Makes missing folders on the way, with this mode. */
   readonly folderMode?: number;
 };
+
+type Content = string | Uint8Array;
 
 function attempt(work: () => void): WriteFault | undefined {
   try {
@@ -32,7 +44,7 @@ export function makeFolder(path: string, mode = 0o777): WriteFault | undefined {
 /** Writes and syncs a file beside `path`, and has `publish` give it its name. */
 function staged(
   path: string,
-  content: string | Uint8Array,
+  content: Content,
   { mode = 0o666, folderMode }: WriteOptions,
   publish: (from: string, to: string) => void,
 ): WriteFault | undefined {
@@ -64,23 +76,21 @@ function syncFolder(path: string): void {
 }
 
 /** A reader sees the old file or the new one, never a part. A link at `path` is replaced, not followed. */
-export function replaceFile(
-  path: string,
-  content: string | Uint8Array,
-  options: WriteOptions = {},
-): WriteFault | undefined {
+export function replaceFile(path: string, content: Content, options: WriteOptions = {}): WriteFault | undefined {
   return staged(path, content, options, renameSync);
 }
 
 /** The file appears whole or not at all. Whatever is at `path` already, a dangling link too, gives `EEXIST`. */
-export function createFile(
-  path: string,
-  content: string | Uint8Array,
-  options: WriteOptions = {},
-): WriteFault | undefined {
+export function createFile(path: string, content: Content, options: WriteOptions = {}): WriteFault | undefined {
   return staged(path, content, options, (from, to) => {
     // Some file systems have no hard links; there, the file is still never overwritten.
     const fault = attempt(() => linkSync(from, to));
     if (fault !== undefined) writeFileSync(to, content, { flag: "wx", mode: options.mode });
   });
+}
+
+/** Makes a file and its folder for this user alone, unless the file is there. Gives the system's code if it fails. */
+export function ensurePrivateFile(path: string, content = ""): string | undefined {
+  const fault = existsSync(path) ? undefined : createFile(path, content, { mode: 0o600, folderMode: 0o700 });
+  return existsSync(path) ? undefined : fault?.code;
 }

@@ -43,12 +43,8 @@ function rankOf({ type, scheme, name, in: place }: JsonObject): number | undefin
 }
 
 export function authLines(root: JsonObject, operations: readonly JsonObject[], stem: string): string[] {
-  const schemes = new Map(
-    entries(root.securityDefinitions ?? own(root.components, "securitySchemes")).map(([name, one]) => [
-      name,
-      objectOf(one),
-    ]),
-  );
+  const object = root.securityDefinitions ?? own(root.components, "securitySchemes");
+  const schemes = new Map(entries(object).map(([name, one]) => [name, objectOf(one)]));
   const demands = [root, ...operations]
     .flatMap(({ security }) => listOf(security))
     .map((demand) => Object.keys(objectOf(demand)));

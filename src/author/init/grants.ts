@@ -54,12 +54,8 @@ export function candidatesOf(operations: readonly Outlined[]): Candidate[] {
     const op = id && ids.get(id) === 1 ? kdlString(id) : `method=${kdlString(method)} path=${kdlString(path)}`;
     const note = [shortText(serverAddress(operation), 160), shortText(about.summary, 80)].filter(Boolean).join(": ");
     const tag = shortText(stringsOf(about.tags)[0], 60) ?? "other";
-    made.set(operation, {
-      operation,
-      tool: `${verb}_${resource}`,
-      tag,
-      line: `can ${verb} ${resource} { op ${op} } // ${note}`,
-    });
+    const line = `can ${verb} ${resource} { op ${op} } // ${note}`;
+    made.set(operation, { operation, tool: `${verb}_${resource}`, tag, line });
   }
   return operations.flatMap((operation) => made.get(operation) ?? []);
 }

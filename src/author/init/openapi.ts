@@ -86,13 +86,12 @@ export async function openapiStarter(name: string, file: string, match: string |
   }
 
   const title = shortText(own(document.root.info, "title"), 80) ?? basename(name);
-  const word = plainWord(
+  const text =
     title
       .replace(/\b(swagger|openapi|rest|api|the|v\d\S*)\b/gi, " ")
       .trim()
-      .split(/[\s.]/)[0] ?? "",
-    "api",
-  );
+      .split(/[\s.]/)[0] ?? "";
+  const word = plainWord(text, "api");
   const stem = word.toUpperCase().replaceAll("-", "_");
   const head = [
     `// ${title}. \`remit lock\` pins the granted operations, so that a new document cannot change them unseen.`,

@@ -73,12 +73,8 @@ function copy(declared: Json | undefined, given: Json, walk: Walk): Json {
   const value = types === undefined || accepts(types, given) ? given : otherReading(types, given);
   if (value === undefined || typeOf(value) === undefined) {
     const wanted = listed(types ?? ["JSON"], "or");
-    return refuse(
-      walk,
-      "argument.type",
-      `must be of type ${wanted}, not ${typeOf(given) ?? typeof given}`,
-      `send a value of type ${wanted}`,
-    );
+    const says = `must be of type ${wanted}, not ${typeOf(given) ?? typeof given}`;
+    return refuse(walk, "argument.type", says, `send a value of type ${wanted}`);
   }
   if (typeof value === "string" && !value.isWellFormed())
     return refuse(walk, "argument.encoding", "holds half of a surrogate pair", "send well-formed Unicode");
@@ -128,11 +124,8 @@ function copyObject(schema: Schema, given: JsonObject, walk: Walk, root: boolean
 
 function unknownHint(schema: Schema, name: string): string {
   const known = propertiesOf(schema).map(([key]) => key);
-  return didYouMean(
-    name,
-    known,
-    known.length === 0 ? "it takes no inputs" : `the inputs are ${listed(known.slice(0, 30), "and")}`,
-  );
+  const otherwise = known.length === 0 ? "it takes no inputs" : `the inputs are ${listed(known.slice(0, 30), "and")}`;
+  return didYouMean(name, known, otherwise);
 }
 
 function checkBounds(schema: Schema, value: Json, walk: Walk): void {
@@ -159,10 +152,6 @@ function checkBounds(schema: Schema, value: Json, walk: Walk): void {
   if (!isList(choices)) return;
   const text = canonicalJson(value);
   if (choices.some((choice) => canonicalJson(choice) === text)) return;
-  refuse(
-    walk,
-    "argument.enum",
-    "is not one of its choices",
-    `use ${listed(choices.slice(0, 20).map(canonicalJson), "or")}`,
-  );
+  const hint = `use ${listed(choices.slice(0, 20).map(canonicalJson), "or")}`;
+  refuse(walk, "argument.enum", "is not one of its choices", hint);
 }

@@ -43,14 +43,8 @@ function validatorFor(schema: Schema): ValidateFunction | string | null {
 }
 
 function compile(schema: Schema): ValidateFunction | string {
-  const options = {
-    meta: false,
-    validateSchema: false,
-    validateFormats: false,
-    strict: false,
-    ownProperties: true,
-    inlineRefs: false,
-  };
+  const lenient = { meta: false, validateSchema: false, validateFormats: false, strict: false };
+  const options = { ...lenient, ownProperties: true, inlineRefs: false };
   try {
     const plain = rounded({ ...schema, $schema: undefined, $async: undefined });
     return new (ajv().Ajv2020)({ ...options, logger: false, code: { regExp: linear } }).compile(

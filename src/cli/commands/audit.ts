@@ -8,10 +8,9 @@ import type { Audit } from "../../state/audit/audit.ts";
 import { OUTCOMES } from "../../state/audit/chain.ts";
 import type { AuditRecord, Filter } from "../../state/audit/list.ts";
 import type { Verification } from "../../state/audit/verify.ts";
-import { withState } from "../load.ts";
+import { missingState, usingState, withState } from "../load.ts";
 import { print, printJson, sayNo, tell } from "../output.ts";
 import { timeAgo } from "../time.ts";
-import { missingState, usingState } from "../using-state.ts";
 
 type Options = { readonly state?: string; readonly json?: boolean };
 type ListOptions = Options & Filter & { readonly limit?: number; readonly follow?: boolean };

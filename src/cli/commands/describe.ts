@@ -1,7 +1,6 @@
 import type { Command } from "commander";
 import { describeGuard, renderDescription } from "../../review/describe.ts";
-import { type FormatOptions, withFormat } from "../format.ts";
-import { type GuardOptions, loadGuard, withGuardOptions } from "../load.ts";
+import { type FormatOptions, type GuardOptions, loadGuard, withFormat, withGuardOptions } from "../load.ts";
 import { print, printJson } from "../output.ts";
 
 async function describe(files: string[], options: GuardOptions & FormatOptions): Promise<void> {

@@ -5,8 +5,14 @@ import type { Profile } from "../../model/profile.ts";
 import { diffGuards, mayWiden } from "../../review/diff/compare.ts";
 import { diffMarkdown, renderDiff } from "../../review/diff/render.ts";
 import { type Copy, diffCopies } from "../copies.ts";
-import { type FormatOptions, withFormat } from "../format.ts";
-import { chooseProfile, compileFiles, type GuardOptions, withGuardOptions } from "../load.ts";
+import {
+  chooseProfile,
+  compileFiles,
+  type FormatOptions,
+  type GuardOptions,
+  withFormat,
+  withGuardOptions,
+} from "../load.ts";
 import { fail, print, printJson, sayNo, tellProblems } from "../output.ts";
 import { locateRevision } from "../revision.ts";
 

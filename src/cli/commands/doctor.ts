@@ -2,10 +2,8 @@ import type { Command } from "commander";
 import { type Diagnosis, diagnose, type MechanismReport } from "../../author/doctor.ts";
 import { isRefusal } from "../../base/failure.ts";
 import { listed } from "../../base/text.ts";
-import { stateLocation } from "../../state/location.ts";
 import { settingsWords } from "../../state/settings.ts";
-import { openState } from "../../state/state.ts";
-import { type GuardOptions, loadGuard, withGuardOptions } from "../load.ts";
+import { type GuardOptions, loadGuard, withGuardOptions, withOpenState } from "../load.ts";
 import { fail, print, printJson, sayNo } from "../output.ts";
 
 type Options = GuardOptions & { readonly json?: boolean };
@@ -34,8 +32,7 @@ function wordsOf({ settings, mechanisms, tools }: Diagnosis, hasFiles: boolean):
 async function doctor(files: string[], options: Options): Promise<void> {
   const guard = files.length === 0 ? undefined : await loadGuard(files, options, { quiet: true });
   if (files.length > 0 && guard === undefined) return;
-  const state = openState(stateLocation(options.state));
-  const diagnosis = await diagnose(state, guard).finally(() => state.close());
+  const diagnosis = await withOpenState(options.state, (state) => diagnose(state, guard));
   if (isRefusal(diagnosis)) return fail(diagnosis);
   if (diagnosis.tools.some((tool) => tool.state === "blocked")) sayNo();
   if (options.json) printJson(diagnosis);

@@ -2,10 +2,9 @@ import type { Command } from "commander";
 import { isRefusal } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Key } from "../../state/keys.ts";
-import { withState } from "../load.ts";
+import { missingState, usingState, withState } from "../load.ts";
 import { print, printJson, tell } from "../output.ts";
 import { timeAhead } from "../time.ts";
-import { missingState, usingState } from "../using-state.ts";
 
 type Options = Readonly<{ state?: string; json?: boolean; tools: string[]; attended?: boolean; expires?: number }>;
 

@@ -49,12 +49,8 @@ async function serve(files: string[], given: Options, command: Command): Promise
   const guard = guardToServe(await compileServed(files, options));
   if (guard === undefined) return;
   const consent = options.approvals && (await import("../../serve/console/consent.ts")).consoleConsent(() => gate);
-  const gate: Gate = openGate(guard, stateLocation(options.state), {
-    log: serverLog,
-    maxCalls,
-    maxCallsPerKey,
-    consent,
-  });
+  const location = stateLocation(options.state);
+  const gate: Gate = openGate(guard, location, { log: serverLog, maxCalls, maxCallsPerKey, consent });
   await operate(
     gate,
     () => compileServed(files, options, guard.profile),

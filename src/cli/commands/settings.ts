@@ -2,10 +2,9 @@ import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { blocked, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { didYouMean, listed, quoted } from "../../base/text.ts";
-import { stateLocation } from "../../state/location.ts";
 import { readSettings, SETTINGS, type Settings, settingsWords } from "../../state/settings.ts";
-import { openState, type State } from "../../state/state.ts";
-import { withState } from "../load.ts";
+import type { State } from "../../state/state.ts";
+import { withOpenState, withState } from "../load.ts";
 import { fail, print, printJson } from "../output.ts";
 
 type Options = { readonly state?: string; readonly json?: boolean; readonly yes?: boolean };
@@ -47,8 +46,7 @@ async function change(state: State, name: string, value: string, { yes }: Option
 }
 
 async function show(options: Options, get: (state: State) => Promise<Settings | Refusal>): Promise<void> {
-  const state = openState(stateLocation(options.state));
-  const settings = await get(state).finally(() => state.close());
+  const settings = await withOpenState(options.state, get);
   if (isRefusal(settings)) fail(settings);
   else if (options.json) printJson(settings);
   else print(settingsWords(settings));

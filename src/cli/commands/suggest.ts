@@ -7,27 +7,21 @@ import { DISK, type Sources } from "../../compile/loader.ts";
 import { outlineOf } from "../../compile/outline.ts";
 import { type Recompile, renderNotes, suggest } from "../../review/suggest/suggest.ts";
 import { Usage } from "../../review/suggest/usage.ts";
-import { stateLocation } from "../../state/location.ts";
-import { openState } from "../../state/state.ts";
-import { compileFiles, type GuardOptions, loadGuard, withGuardOptions } from "../load.ts";
+import type { State } from "../../state/state.ts";
+import { compileFiles, type GuardOptions, loadGuard, withGuardOptions, withOpenState } from "../load.ts";
 import { fail, print, printJson } from "../output.ts";
 
 type Options = GuardOptions & { readonly json?: boolean };
 
-async function readUsage(option: string | undefined): Promise<Usage | Refusal> {
-  const state = openState(stateLocation(option));
+async function readUsage({ audit }: State): Promise<Usage | Refusal> {
   const usage = new Usage();
-  try {
-    for (let after: number | undefined = 0; after !== undefined; ) {
-      const page = await state.audit.list({ after, limit: 5000 });
-      if (isRefusal(page)) return page;
-      for (const record of page) usage.add(record);
-      after = page.at(-1)?.seq;
-    }
-    return usage;
-  } finally {
-    await state.close();
+  for (let after: number | undefined = 0; after !== undefined; ) {
+    const page = await audit.list({ after, limit: 5000 });
+    if (isRefusal(page)) return page;
+    for (const record of page) usage.add(record);
+    after = page.at(-1)?.seq;
   }
+  return usage;
 }
 
 async function run(file: string, options: Options): Promise<void> {
@@ -37,7 +31,7 @@ async function run(file: string, options: Options): Promise<void> {
   const text = typeof bytes === "string" ? undefined : decodeText(bytes);
   if (text === undefined || typeof bytes === "string" || bytes.includes(0))
     return fail(invalid("file.encoding", "a patch can be made only for a UTF-8 file", "save the guardfile as UTF-8"));
-  const usage = await readUsage(options.state);
+  const usage = await withOpenState(options.state, readUsage);
   if (isRefusal(usage)) return fail(usage);
 
   const recompile: Recompile = (changed) => {

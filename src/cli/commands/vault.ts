@@ -12,9 +12,8 @@ import {
   recover,
   unlock,
 } from "../../state/vault/vault.ts";
-import { withState } from "../load.ts";
+import { usingState, withState } from "../load.ts";
 import { print, printJson, sayNo, tell } from "../output.ts";
-import { usingState } from "../using-state.ts";
 import { type Ask, answers, currentPassword, newPassword, secretValue, typed } from "../vault/input.ts";
 
 type Given = { readonly store: Store; readonly words: readonly string[]; readonly json?: boolean };

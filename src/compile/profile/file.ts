@@ -38,12 +38,8 @@ function readOrigin(node: Node, values: Values): Origin {
     .children("path")
     .flatMap((path) => (path.texts(1) ?? []).flatMap((text) => readPrefix(path, text)));
   const auth = node.child("auth");
-  return {
-    origin: typeof base === "string" ? "" : base.origin,
-    methods,
-    paths,
-    auth: auth ? readAuth(auth, values) : NO_AUTH,
-  };
+  const origin = typeof base === "string" ? "" : base.origin;
+  return { origin, methods, paths, auth: auth ? readAuth(auth, values) : NO_AUTH };
 }
 
 function readFields(node: Node, adapters: Adapters, loader: Loader): Parameters<typeof makeProfile>[0] {

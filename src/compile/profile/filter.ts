@@ -24,11 +24,8 @@ const because = (lost: string): string => `it may depend on ${lost}, which is ig
 
 /** A copy whose problems go nowhere: a grant that will be dropped is compiled only so that its neighbours still fit. */
 function muted(node: Node, file: File = { ...node.file, problems: [] }): Node {
-  return new Node(node.name, file, node.at, {
-    args: node.args,
-    props: node.props,
-    nodes: node.nodes.map((child) => muted(child, file)),
-  });
+  const nodes = node.nodes.map((child) => muted(child, file));
+  return new Node(node.name, file, node.at, { args: node.args, props: node.props, nodes });
 }
 
 /** The name that a grant's tool would have had; its place, where its words are not a plain name. */
@@ -36,12 +33,8 @@ function label(wrap: Node, grant: Node): string {
   const words = grant.args.map(({ text }) => text).slice(grant.name === "override" ? 1 : 0);
   if (words[0] === "run") words[0] = wrap.args.at(-1)?.text ?? "";
   if (words[0] === "call") words.shift();
-  const name =
-    prefixOf(wrap) +
-    words
-      .filter((word) => word !== "*")
-      .join("_")
-      .replaceAll(" ", "_");
+  const named = words.filter((word) => word !== "*");
+  const name = prefixOf(wrap) + named.join("_").replaceAll(" ", "_");
   return TOOL_NAME.test(name) ? name : `${grant.name} on line ${grant.at.line}`;
 }
 
@@ -63,10 +56,8 @@ export class ProfileFilter {
   }
 
   report(): Filtered {
-    return {
-      ignored: this.#ignored.list(),
-      dropped: this.#dropped.list().map(({ key, reason }) => ({ grant: key, reason })),
-    };
+    const dropped = this.#dropped.list().map(({ key, reason }) => ({ grant: key, reason }));
+    return { ignored: this.#ignored.list(), dropped };
   }
 
   ignore(node: Node, reason: string): void {
@@ -82,13 +73,8 @@ export class ProfileFilter {
       lostToFile,
     );
     const pruned = layers.map(({ wrap, beside }) => {
-      own.push(
-        ...this.#beside(
-          wrap.nodes.filter(({ name }) => FILE_WIDE.includes(name)),
-          "",
-          lostToFile,
-        ),
-      );
+      const nodes = wrap.nodes.filter(({ name }) => FILE_WIDE.includes(name));
+      own.push(...this.#beside(nodes, "", lostToFile));
       const rest = wrap.with({ nodes: wrap.nodes.filter(({ name }) => !FILE_WIDE.includes(name)) });
       return { wrap: rest, beside: this.#beside(beside, prefixOf(wrap), lostToFile) };
     });

@@ -78,8 +78,6 @@ function pruneBelow(
   const children = node.nodes.map((child) => pruneBelow(child, inner, key, pruning));
   const parts = [...strangers.map((name) => lose(keyPath(key, name), "unknown")), ...children];
   const props = new Map([...node.props].filter(([name]) => !strangers.includes(name)));
-  return {
-    node: node.with({ props, nodes: children.flatMap((child) => child.node ?? []) }),
-    lost: parts.find(({ lost }) => lost !== undefined)?.lost,
-  };
+  const nodes = children.flatMap((child) => child.node ?? []);
+  return { node: node.with({ props, nodes }), lost: parts.find(({ lost }) => lost !== undefined)?.lost };
 }

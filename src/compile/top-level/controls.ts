@@ -38,11 +38,8 @@ const rejectEmptyArgument: Control = (node, tool) => {
   const input = node.prop("field") ?? "";
   // An upstream's inputs may not be known until it is asked.
   if (input === "" || (own(tool.schema.properties, input) === undefined && tool.schema.additionalProperties !== true)) {
-    const hint = didYouMean(
-      input,
-      propertiesOf(tool.schema).map(([name]) => name),
-      'name one of its inputs with field="…"',
-    );
+    const known = propertiesOf(tool.schema).map(([name]) => name);
+    const hint = didYouMean(input, known, 'name one of its inputs with field="…"');
     return node.error("input.unknown", `${tool.name} has no input ${quoted(input)}`, hint);
   }
   return { ...tool, rules: [...tool.rules, { kind: "not-empty", input, at: node.at }] };

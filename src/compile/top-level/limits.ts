@@ -17,11 +17,8 @@ export function readLimits(block: Node | undefined): Partial<Limits> {
       ? bytes
       : node?.error("value.type", `${name} must be at most 256MiB`, "lower it");
   };
-  const stated = {
-    bodyBytes: size("body-bytes"),
-    resultBytes: size("result-bytes"),
-    timeoutMs: block?.child("timeout")?.duration(),
-  };
+  const timeoutMs = block?.child("timeout")?.duration();
+  const stated = { bodyBytes: size("body-bytes"), resultBytes: size("result-bytes"), timeoutMs };
   return Object.fromEntries(Object.entries(stated).filter(([, value]) => value !== undefined));
 }
 

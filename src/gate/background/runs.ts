@@ -83,12 +83,8 @@ export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void
     };
     const fresh = (approval: string | undefined): NewRun => {
       const tools = principal.tools?.map(({ text }) => text);
-      const sealed = seal.encrypt(`run ${id}`, {
-        args,
-        tools,
-        attended: principal.attended,
-        approval,
-      } satisfies AdmittedRun);
+      const value = { args, tools, attended: principal.attended, approval } satisfies AdmittedRun;
+      const sealed = seal.encrypt(`run ${id}`, value);
       const from = { principal: principal.name, source: surface, server: guard.name, guard: guard.digest };
       return { id, tool, request, sealed, ...from, key: idempotencyKey && keyId(seal, principal.name, idempotencyKey) };
     };
@@ -111,11 +107,9 @@ export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void
     }
     const admitted = seal.decrypt<AdmittedRun>(`run ${row.id}`, row.sealed ?? "");
     if (admitted === undefined) return;
-    const caller: CallContext = {
-      surface: row.source as Surface,
-      principal: principalOf(row.principal, admitted.tools, admitted.attended),
-      consent: approvedBefore(gate, row, admitted.approval),
-    };
+    const principal = principalOf(row.principal, admitted.tools, admitted.attended);
+    const consent = approvedBefore(gate, row, admitted.approval);
+    const caller: CallContext = { surface: row.source as Surface, principal, consent };
     const refusal = await launch(new Attempt(gate, seal, row.id), caller, row.tool, admitted.args);
     // What is only blocked, as for a free slot, is tried again at the next sweep.
     if (refusal?.ok === false && refusal.error.class !== "blocked" && !stopped)

@@ -30,25 +30,15 @@ export function profileCoverage({ profile, filtered, hiding }: Guard): JsonObjec
     ...(all.length > MAX_LISTED ? [{ more: all.length - MAX_LISTED }] : []),
   ];
   const hidden = hiding.globs.filter(({ trusted }) => !trusted).map(({ glob }) => glob.text.slice(0, 200));
-  return {
-    name: profile.name,
-    dropped: first(filtered.dropped),
-    ignored: first(filtered.ignored),
-    hidden_by_repository: first(hidden),
-  };
+  const dropped = first(filtered.dropped);
+  return { name: profile.name, dropped, ignored: first(filtered.ignored), hidden_by_repository: first(hidden) };
 }
 
 /** `whole` is the result before any cut, and `size` the bytes of its JSON. `said` is the effect's own coverage. */
 export function coverageOf(guard: Guard, whole: Json, size: number, said: JsonObject): JsonObject {
   const bytes = typeof said.bytes === "number" ? said.bytes : size;
-  const all: JsonObject = {
-    truncated: false,
-    bytes,
-    over_budget: bytes > BUDGET,
-    items: itemsOf(whole),
-    ...said,
-    profile: profileCoverage(guard),
-  };
+  const measured = { truncated: false, bytes, over_budget: bytes > BUDGET, items: itemsOf(whole) };
+  const all: JsonObject = { ...measured, ...said, profile: profileCoverage(guard) };
   const coverage: Record<string, Json> = {};
   for (const key in all) if (all[key] !== undefined) coverage[key] = all[key];
   return coverage;

@@ -76,10 +76,7 @@ export function extractFeed({ body, coverage }: Reply, most: number): Reply | Re
   const found = all(own(feed, "entry") ?? own(rdf ?? feed, "item"));
   const entries = found.slice(0, most).map(entryOf);
   const value = { title: textOf(own(feed, "title")), entries };
-  const said = {
-    ...coverage,
-    truncated: entries.length < found.length,
-    entries: { shown: entries.length, total: found.length },
-  };
+  const truncated = entries.length < found.length;
+  const said = { ...coverage, truncated, entries: { shown: entries.length, total: found.length } };
   return { ok: true, body: { form: "json", value, empty: entries.length === 0 }, coverage: said };
 }

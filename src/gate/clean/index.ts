@@ -50,21 +50,12 @@ function cleanReply(call: AllowedCall, { body, coverage }: Reply): Result {
   if (size <= limit || call.call.via !== undefined)
     return { ok: true, form: "json", coverage: whole, result: shaped.value, text };
   const result = truncate(shaped.value, limit, size);
-  return {
-    ok: true,
-    form: "json",
-    coverage: { ...whole, ...cutCoverage(sizeOf(result), limit) },
-    result,
-    text: stringifyJson(result),
-  };
+  const cut = cutCoverage(sizeOf(result), limit);
+  return { ok: true, form: "json", coverage: { ...whole, ...cut }, result, text: stringifyJson(result) };
 }
 
-function cleanBytes(
-  { guard, runtime, permit, tool }: AllowedCall,
-  type: string,
-  bytes: Uint8Array,
-  said: JsonObject,
-): Result {
+function cleanBytes(call: AllowedCall, type: string, bytes: Uint8Array, said: JsonObject): Result {
+  const { guard, runtime, permit, tool } = call;
   const { redactor } = runtime.services;
   const { failWhen, returns, select } = tool.shaping;
   const mimeType = redactor.text(cutText(type, 100));
@@ -81,18 +72,10 @@ function cleanBytes(
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   if (redactor.finds(buffer.toString()) || redactor.finds(buffer.toString("latin1").replaceAll("\0", "")))
     return binarySecret(details);
-  const result: Json = {
-    type: IMAGES.includes(mimeType) ? "image" : "blob",
-    mimeType,
-    data: buffer.toString("base64"),
-  };
-  return {
-    ok: true,
-    form: "media",
-    coverage: coverageOf(guard, null, bytes.length, said),
-    result,
-    text: stringifyJson(result),
-  };
+  const data = buffer.toString("base64");
+  const result: Json = { type: IMAGES.includes(mimeType) ? "image" : "blob", mimeType, data };
+  const coverage = coverageOf(guard, null, bytes.length, said);
+  return { ok: true, form: "media", coverage, result, text: stringifyJson(result) };
 }
 
 export function cleanRefusal(

@@ -7,7 +7,7 @@ import type { Body, Result } from "../../model/outcome.ts";
 import type { Tool } from "../../model/tool.ts";
 import type { AllowedCall } from "../call.ts";
 import { binarySecret, checkFailWhen, emptyResult, shape } from "./shape.ts";
-import { truncateMcp } from "./truncate-mcp.ts";
+import { truncateMcp } from "./truncate.ts";
 
 /** Where a result holds base64. */
 const BINARY = [

@@ -35,10 +35,8 @@ function keep(schema: Schema, value: Json): Json {
 }
 
 /** `returns`, then `select`. */
-export function shape(
-  { returns, select }: Shaping,
-  value: Json,
-): { readonly ok: true; readonly value: Json } | Refusal {
+export function shape(shaping: Shaping, value: Json): { readonly ok: true; readonly value: Json } | Refusal {
+  const { returns, select } = shaping;
   const kept = returns === undefined || !isObject(value) ? value : keep(returns, value);
   const selected = select === undefined ? { value: kept } : evaluate(select, kept);
   return "fault" in selected ? unevaluated("select", selected.fault) : { ok: true, value: selected.value };

@@ -7,9 +7,8 @@ import { conditionsOn } from "../../review/calls/conditions.ts";
 import { withText } from "../../review/calls/inputs.ts";
 import { completed } from "../../review/calls/sample.ts";
 import { sampleCall } from "../../review/calls/witness.ts";
-import { byField } from "../../review/diff/alike.ts";
-import { type Finding, unknown, wider } from "../../review/diff/change.ts";
-import { factsOf, NO_FLOWS, SAID } from "../../review/facts.ts";
+import { byField, type Finding, unknown, wider } from "../../review/diff/change.ts";
+import { factsOf, NO_FLOWS, said } from "../../review/facts.ts";
 import { globLanguage } from "../../review/language/globs.ts";
 import { both, findText, fits } from "../../review/language/search.ts";
 import type { Reviewer, Side } from "../reviewers.ts";
@@ -54,9 +53,7 @@ export const actionReviewer: Reviewer<"action"> = {
   describe: ({ tool }) => ({
     kind: "action",
     facts: factsOf(tool.effect, {
-      kind: SAID,
-      steps: SAID,
-      gives: SAID,
+      ...said("kind", "steps", "gives"),
       failWhen: (expression) => `fails when ${expression}`,
     }),
   }),

@@ -1,5 +1,5 @@
 import { sampleCall } from "../../review/calls/witness.ts";
-import { byField, SKIP } from "../../review/diff/alike.ts";
+import { byField, SKIP } from "../../review/diff/change.ts";
 import { doesSomethingElse } from "../../review/diff/values.ts";
 import { factsOf, NO_FLOWS, SAID } from "../../review/facts.ts";
 import type { Reviewer } from "../reviewers.ts";

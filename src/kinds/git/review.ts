@@ -1,10 +1,13 @@
-import { byField, SKIP } from "../../review/diff/alike.ts";
+import { byField, SKIP } from "../../review/diff/change.ts";
 import type { CommandSide } from "../command/review/flag-gaps.ts";
 import { commandReviewer, commandRuleReviewer } from "../command/review/index.ts";
 import type { Reviewer, Side } from "../reviewers.ts";
 import { asCommand } from "./types.ts";
 
 const commandSide = ({ guard, tool }: Side<"git">): CommandSide => ({ guard, tool: asCommand(tool) });
+
+const asCommandIfGit = (side: Side): Side =>
+  side.tool.effect.kind === "git" ? commandSide(side as Side<"git">) : side;
 
 /** A git tool is granted as a command, and reviewed as the command that it wraps. */
 export const gitReviewer: Reviewer<"git"> = {
@@ -15,12 +18,7 @@ export const gitReviewer: Reviewer<"git"> = {
   ],
   rules: {
     ...commandRuleReviewer,
-    gaps: (before, after, rule) =>
-      commandRuleReviewer.gaps(
-        commandSide(before),
-        after.tool.effect.kind === "git" ? commandSide(after as Side<"git">) : after,
-        rule,
-      ),
+    gaps: (before, after, rule) => commandRuleReviewer.gaps(commandSide(before), asCommandIfGit(after), rule),
   },
   sample: (side, partial) => commandReviewer.sample(commandSide(side), partial),
   flows: (tool) => commandReviewer.flows(asCommand(tool)),

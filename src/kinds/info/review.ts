@@ -1,5 +1,5 @@
 import { sampleCall } from "../../review/calls/witness.ts";
-import { byField } from "../../review/diff/alike.ts";
+import { byField } from "../../review/diff/change.ts";
 import { factsOf, NO_FLOWS, SAID } from "../../review/facts.ts";
 import type { Reviewer } from "../reviewers.ts";
 

@@ -4,11 +4,10 @@ import { listed, quoted } from "../../base/text.ts";
 import { everyTool, type Guard } from "../../model/guard.ts";
 import { commandLine } from "../../model/program.ts";
 import { couldChoose, sampleCall } from "../../review/calls/witness.ts";
-import { byField, SKIP } from "../../review/diff/alike.ts";
-import { type Finding, narrower, shown, unknown, wider } from "../../review/diff/change.ts";
+import { byField, type Finding, narrower, SKIP, shown, skip, unknown, wider } from "../../review/diff/change.ts";
 import { compareProgram } from "../../review/diff/program.ts";
 import { asTemplates, compareList, compareSent, insteadOf, literalText } from "../../review/diff/values.ts";
-import { factsOf, hasCredential, NO_FLOWS, programFacts, SAID } from "../../review/facts.ts";
+import { factsOf, hasCredential, NO_FLOWS, programFacts, said } from "../../review/facts.ts";
 import type { Reviewer, Side } from "../reviewers.ts";
 import { addressOf, isMcpTool } from "./policy/index.ts";
 import type { McpEffect, McpServer, Upstream } from "./types.ts";
@@ -25,24 +24,18 @@ function compareServer({ guard }: Side, was: McpServer, now: McpServer): Finding
       byField("its server", was, now, { argv: SKIP, program: (a, b) => compareProgram(guard, a, b) }),
     );
   if (was.transport !== "http" || now.transport !== "http") return moved;
-  return moved.concat(
-    byField("its server", was, now, {
-      origin: SKIP,
-      path: SKIP,
-      search: SKIP,
-      headers: (a, b) => compareSent("header", a, b),
-      query: (a, b) => compareSent("query parameter", asTemplates(a), asTemplates(b)),
-    }),
-  );
+  const rest = byField("its server", was, now, {
+    ...skip("origin", "path", "search"),
+    headers: (a, b) => compareSent("header", a, b),
+    query: (a, b) => compareSent("query parameter", asTemplates(a), asTemplates(b)),
+  });
+  return [...moved, ...rest];
 }
 
 function compareConnection(after: Side, was: Upstream, now: Upstream): Finding[] {
   return byField("its upstream", was, now, {
     // These say where remit keeps what it knows of an upstream. The tools that come of it are compared one by one.
-    name: SKIP,
-    key: SKIP,
-    identity: SKIP,
-    lock: SKIP,
+    ...skip("name", "key", "identity", "lock"),
     server: (a, b) => compareServer(after, a, b),
     relays: (a, b) => compareList("scope", a, b, (what) => `lets its upstream ask the client for ${what}`),
     // Each of its tools has the same limits.
@@ -64,8 +57,7 @@ function compare(before: Side<"mcp">, after: Side<"mcp">): Finding[] {
     upstream: (a, b) => compareConnection(after, a, b),
     name: () => [wider("destination", `now calls its upstream's ${called(now)}, not ${called(was)}`)],
     definition: compareDefinition,
-    described: SKIP,
-    listed: SKIP,
+    ...skip("described", "listed"),
     pins(a, b) {
       const [pinned, fresh] = [asTemplates(b), asTemplates(b.filter(([name]) => !a.some(([old]) => old === name)))];
       const taken = fresh.filter(([name, template]) => couldChoose(before, name, literalText(template), sampleCall));
@@ -93,25 +85,12 @@ export function compareUnusedUpstreams(before: Guard, after: Guard): Finding[] {
 function describe({ guard, tool }: Side<"mcp">): string[] {
   const upstream = (one: Upstream): string[] =>
     factsOf(one, {
-      name: SAID,
-      key: SAID,
-      identity: SAID,
-      limits: SAID,
-      trusted: SAID,
-      lock: SAID,
-      at: SAID,
+      ...said("name", "key", "identity", "limits", "trusted", "lock", "at"),
       server: (server) => server.transport === "stdio" && programFacts(guard, server.program),
       relays: (relays) => relays.length > 0 && `its upstream may ask the client for ${listed(relays, "and")}`,
     });
   const facts = factsOf(tool.effect, {
-    kind: SAID,
-    method: SAID,
-    name: SAID,
-    reader: SAID,
-    definition: SAID,
-    described: SAID,
-    listed: SAID,
-    pins: SAID,
+    ...said("kind", "method", "name", "reader", "definition", "described", "listed", "pins"),
     mismatch: ({ fault }) => `is blocked: ${fault}`,
     upstream,
   });

@@ -98,11 +98,8 @@ export function layOut(
   const masks = covered.hidden.filter((path) => visibility(path) === "readable" || visibility(path) === "writable");
   // With no filesystem need all of the host is writable, and so are the repositories around the roots.
   const around = need === undefined ? roots.flatMap(foldersAbove).map((folder) => realPath(`${folder}/.git`)) : [];
-  const readOnly = readOnlyPaths(
-    hiding,
-    { ...covered, repositories: [...covered.repositories, ...around] },
-    visibility,
-  );
+  const repositories = [...covered.repositories, ...around];
+  const readOnly = readOnlyPaths(hiding, { ...covered, repositories }, visibility);
   if (readOnly.some((path) => kindAt(path) === "link")) return linkInTheWay("a path that no tool may write");
   const pinned = pinnedFolders([...masks, ...readOnly], declared, visibility);
 

@@ -35,32 +35,30 @@ const PREVIEWS_ON = "remit settings set previews on";
 /** The first mechanism that has shown this ability here, and may serve. */
 export async function chooseMechanism(
   ability: Ability,
-  measure: Probe,
+  probe: Probe,
   settings: Settings,
 ): Promise<ChosenMechanism | Obstacle> {
   const obstacles: Obstacle[] = [];
   for (const mechanism of MECHANISMS) {
     if (!mechanism.offers.some((offered) => offered === ability)) continue;
-    const measured = await measure(mechanism.name, ability);
-    if (!("program" in measured)) obstacles.push(measured);
-    else if (mechanism.maturity === "stable" || settings.previews === "on") return { mechanism, ...measured };
+    const probed = await probe(mechanism.name, ability);
+    if (!("program" in probed)) obstacles.push(probed);
+    else if (mechanism.maturity === "stable" || settings.previews === "on") return { mechanism, ...probed };
     else obstacles.push({ reason: `${mechanism.name} is a preview, and previews are off`, fix: `run: ${PREVIEWS_ON}` });
   }
   const distinct = (key: keyof Obstacle): string[] => [...new Set(obstacles.map((obstacle) => obstacle[key]))];
   return { reason: distinct("reason").join("; "), fix: distinct("fix").join(", or ") };
 }
 
-export async function selectMechanisms(sandbox: Sandbox, measure: Probe, settings: Settings): Promise<Selection> {
+export async function selectMechanisms(sandbox: Sandbox, probe: Probe, settings: Settings): Promise<Selection> {
   const needs = NEEDS.filter((need) => sandbox[need] !== undefined);
   const abilityFor = (need: NeedName): Ability =>
     need === "network" && sandbox.network.allow.length > 0 ? "egress" : need;
   const found = await Promise.all(
-    needs.map(async (need) => [need, await chooseMechanism(abilityFor(need), measure, settings)] as const),
+    needs.map(async (need) => [need, await chooseMechanism(abilityFor(need), probe, settings)] as const),
   );
-  return {
-    chosen: Object.fromEntries(found.filter(([, one]) => "program" in one)),
-    unmet: found.flatMap(([need, one]) => ("program" in one ? [] : [{ need, ...one }])),
-  };
+  const unmet = found.flatMap(([need, one]) => ("program" in one ? [] : [{ need, ...one }]));
+  return { chosen: Object.fromEntries(found.filter(([, one]) => "program" in one)), unmet };
 }
 
 /** The one rule for whether a program may run: a call, a running upstream and `remit doctor` all ask it. */

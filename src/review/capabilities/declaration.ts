@@ -1,8 +1,30 @@
+import { keyPath } from "../../allowlists/keys.ts";
+import { canonicalJson, entries, isList, isObject, type Json } from "../../base/json.ts";
 import type { AcceptedRisk, Guard } from "../../model/guard.ts";
 import { filesystemOf } from "./filesystem.ts";
 import { credentialsSent, networkOf } from "./network.ts";
 import { risksOf } from "./risks.ts";
 import { subprocessOf } from "./subprocess.ts";
+
+/** `undeclared`: true now, and not in the declaration. `stale`: declared, and no longer true. */
+export type Drift = { readonly change: "undeclared" | "stale"; readonly at: string; readonly value: Json };
+
+type Fact = Omit<Drift, "change">;
+
+/** Each element of a list is one fact, so order does not count. */
+function factsOf(value: Json, at: string): Fact[] {
+  if (isObject(value)) return entries(value).flatMap(([key, inner]) => factsOf(inner, keyPath(at, key)));
+  return isList(value) ? value.map((item) => ({ at: `${at}[]`, value: item })) : [{ at, value }];
+}
+
+export function driftBetween(declared: Json, actual: Json): Drift[] {
+  const text = ({ at, value }: Fact): string => `${at} ${canonicalJson(value)}`;
+  const only = (change: Drift["change"], one: Json, other: Json): Drift[] => {
+    const known = new Set(factsOf(other, "").map(text));
+    return factsOf(one, "").flatMap((fact) => (known.has(text(fact)) ? [] : { change, ...fact }));
+  };
+  return [...only("undeclared", actual, declared), ...only("stale", declared, actual)];
+}
 
 /** What `schemas/capabilities.schema.json` describes. */
 export type Declaration = {

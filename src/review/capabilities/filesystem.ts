@@ -1,8 +1,7 @@
 import type { Guard } from "../../model/guard.ts";
 import { isFileSource } from "../../model/value.ts";
-import { type Reached, reached, valueSources } from "../reached.ts";
+import { distinct, named, portable, type Reached, reached, valueSources } from "../reached.ts";
 import { unconfinedPrograms } from "./subprocess.ts";
-import { distinct, named, portable } from "./wording.ts";
 
 type Tree = { readonly tree: string; readonly what: string };
 

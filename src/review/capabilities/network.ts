@@ -1,9 +1,8 @@
 import { propertiesOf } from "../../base/schema/schema.ts";
 import type { Guard } from "../../model/guard.ts";
 import { isFileSource, showValue } from "../../model/value.ts";
-import { type Reached, reached, valueSources } from "../reached.ts";
+import { distinct, named, portable, type Reached, reached, valueSources } from "../reached.ts";
 import { startedPrograms, unconfinedPrograms } from "./subprocess.ts";
-import { distinct, named, portable } from "./wording.ts";
 
 type Egress = { readonly to: string; readonly source: string; readonly data: string };
 

@@ -1,12 +1,22 @@
+import { added } from "../../base/alike.ts";
 import { type AcceptedRisk, everyTool, type Guard } from "../../model/guard.ts";
-import { reached } from "../reached.ts";
+import { named, reached } from "../reached.ts";
 import { unconfinedPrograms } from "./subprocess.ts";
-import { named } from "./wording.ts";
 
 const LOOPBACK = /^http:\/\/(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?$/;
 
-function noticed(id: string, subjects: readonly string[], why: string): AcceptedRisk[] {
-  return subjects.length === 0 ? [] : [{ id, pattern: named(subjects), why }];
+const WHY = {
+  "unconfined-command":
+    "No required sandbox holds both its files and its network, so it can do what the user who runs remit can.",
+  "unattended-command": "The guardfile lets it start a program with nobody watching.",
+  "unattended-tool": "The guardfile lets it be called with nobody watching.",
+  "agent-chosen-url": "A URL can carry out whatever the agent has read.",
+  "credential-in-clear": "A value is sent over plain HTTP.",
+  "credential-in-file": "Whoever can read the guardfile has the credential.",
+};
+
+function noticed(id: keyof typeof WHY, subjects: readonly string[]): AcceptedRisk[] {
+  return subjects.length === 0 ? [] : [{ id, pattern: named(subjects), why: WHY[id] }];
 }
 
 /** What remit notices and what the author accepted. Commands that nothing holds or nobody watches come first. */
@@ -20,37 +30,16 @@ export function risksOf(guard: Guard): AcceptedRisk[] {
   const literals = guard.values.filter(
     ({ credential, sources }) => credential && sources.some(({ provider }) => provider === "literal"),
   );
+  const starting = unattended.filter((name) => commands.has(name));
+  const fetching = hosts.flatMap(({ tool, reach }) => (reach.web ? tool.name : []));
+  const origins = inClear.map(({ reach }) => reach.origin);
   return [
-    ...noticed(
-      "unconfined-command",
-      unconfinedPrograms(guard),
-      "No required sandbox holds both its files and its network, so it can do what the user who runs remit can.",
-    ),
-    ...noticed(
-      "unattended-command",
-      unattended.filter((name) => commands.has(name)),
-      "The guardfile lets it start a program with nobody watching.",
-    ),
+    ...noticed("unconfined-command", unconfinedPrograms(guard)),
+    ...noticed("unattended-command", starting),
     ...guard.acceptedRisks,
-    ...noticed(
-      "unattended-tool",
-      unattended.filter((name) => !commands.has(name)),
-      "The guardfile lets it be called with nobody watching.",
-    ),
-    ...noticed(
-      "agent-chosen-url",
-      hosts.flatMap(({ tool, reach }) => (reach.web ? tool.name : [])),
-      "A URL can carry out whatever the agent has read.",
-    ),
-    ...noticed(
-      "credential-in-clear",
-      inClear.map(({ reach }) => reach.origin),
-      "A value is sent over plain HTTP.",
-    ),
-    ...noticed(
-      "credential-in-file",
-      literals.length > 0 ? ["value literal"] : [],
-      "Whoever can read the guardfile has the credential.",
-    ),
+    ...noticed("unattended-tool", added(starting, unattended)),
+    ...noticed("agent-chosen-url", fetching),
+    ...noticed("credential-in-clear", origins),
+    ...noticed("credential-in-file", literals.length > 0 ? ["value literal"] : []),
   ];
 }

@@ -2,8 +2,8 @@ import { isAbsolute } from "node:path";
 import type { Guard } from "../../model/guard.ts";
 import { type ProgramReach, programReach } from "../../model/reach.ts";
 import { confinesFully, sandboxWords } from "../../model/sandbox.ts";
-import { reached, valueSources } from "../reached.ts";
-import { distinct, portable } from "./wording.ts";
+import type { Source } from "../../model/value.ts";
+import { distinct, portable, type Reached, reached, valueSources } from "../reached.ts";
 
 type Spawn = { readonly bin: string; readonly how: string; readonly why: string };
 
@@ -11,22 +11,16 @@ type Spawn = { readonly bin: string; readonly how: string; readonly why: string 
 type StartedProgram = ProgramReach & { readonly source: string; readonly why: string };
 
 export function startedPrograms(guard: Guard): StartedProgram[] {
-  return [
-    ...reached(guard, "program").map(({ tool, reach }) => ({
-      ...reach,
-      source: tool.name,
-      why: `the tool ${tool.name}`,
-    })),
-    ...valueSources(guard).flatMap(({ provider, address, exec }) =>
-      exec
-        ? {
-            ...programReach(exec.program, [...exec.argv, address]),
-            source: provider,
-            why: `the provider ${provider} reads a value`,
-          }
-        : [],
-    ),
-  ];
+  const ofTool = ({ tool: { name }, reach }: Reached<"program">): StartedProgram => ({
+    ...reach,
+    source: name,
+    why: `the tool ${name}`,
+  });
+  const ofSource = ({ provider: source, address, exec }: Source): StartedProgram[] => {
+    const why = `the provider ${source} reads a value`;
+    return exec ? [{ ...programReach(exec.program, [...exec.argv, address]), source, why }] : [];
+  };
+  return [...reached(guard, "program").map(ofTool), ...valueSources(guard).flatMap(ofSource)];
 }
 
 function portableLine(guard: Guard, argv: readonly string[]): string {
@@ -65,10 +59,8 @@ export function unconfinedPrograms(guard: Guard): string[] {
 }
 
 export function subprocessOf(guard: Guard): { spawns: Spawn[]; method: string } {
-  const spawns = distinct([
-    ...startedPrograms(guard).map((program) => spawnOf(guard, program)),
-    ...sandboxHelpers(guard),
-  ]);
+  const items = [...startedPrograms(guard).map((program) => spawnOf(guard, program)), ...sandboxHelpers(guard)];
+  const spawns = distinct(items);
   const method =
     spawns.length === 0
       ? "No program is started."

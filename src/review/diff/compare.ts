@@ -9,8 +9,7 @@ import { commandLine } from "../../model/program.ts";
 import { providersOf, valuesSentBy } from "../../model/reach.ts";
 import { type Tool, TRAITS } from "../../model/tool.ts";
 import { showValue } from "../../model/value.ts";
-import { byField, SKIP } from "./alike.ts";
-import { type Direction, type Finding, narrower, shown, WEIGHTS, wider } from "./change.ts";
+import { byField, type Direction, type Finding, narrower, SKIP, shown, skip, WEIGHTS, wider } from "./change.ts";
 import { compareProgram } from "./program.ts";
 import { compareTool, doing, witness } from "./tool.ts";
 import { compareList } from "./values.ts";
@@ -30,6 +29,7 @@ export type Diff = { readonly verdict: Verdict; readonly changes: readonly Diffe
 
 export const mayWiden = ({ verdict }: Diff): boolean => verdict === "wider" || verdict === "unknown";
 
+type Offer = { readonly name: string };
 type Located = Finding & { readonly tool?: Tool; readonly inner?: boolean };
 
 const DIRECTIONS: readonly Direction[] = ["wider", "unknown", "narrower"];
@@ -45,14 +45,12 @@ function newTool(before: Guard, side: Side, formerName: string | undefined): Fin
 
 function compareTools(before: Guard, after: Guard): Located[] {
   const gone = [...before.tools.values()].filter(({ name }) => !after.tools.has(name));
-  const essence = ({ effect, schema, rules, controls, shaping, trait }: Tool): object => ({
-    effect,
-    schema,
-    rules,
+  const essence = ({ effect, schema, rules, controls, shaping, trait }: Tool): unknown[] => [
+    { effect, schema, rules },
     controls,
     shaping,
     trait,
-  });
+  ];
   const each = (tool: Tool, old: Tool | undefined, inner: boolean): Located[] => {
     const side = { guard: after, tool };
     const former = old ?? gone.find((other) => alike(essence(other), essence(tool)));
@@ -78,22 +76,13 @@ function compareTools(before: Guard, after: Guard): Located[] {
 }
 
 /** Text that the guard itself offers an agent. */
-function compareOffers<T extends { readonly name: string }>(
-  kind: string,
-  was: readonly T[],
-  now: readonly T[],
-): Finding[] {
-  const has = (list: readonly T[], { name }: T): boolean => list.some((other) => other.name === name);
+function compareOffers(kind: string, was: readonly Offer[], now: readonly Offer[]): Finding[] {
+  const has = (list: readonly Offer[], { name }: Offer): boolean => list.some((other) => other.name === name);
+  const does = (one: Offer): string => (has(was, one) ? "now says something else in" : "now also offers");
+  const gone = was.filter((one) => !has(now, one));
   return [
-    ...added(was, now).map((one) =>
-      wider(
-        "input",
-        `${has(was, one) ? "now says something else in" : "now also offers"} the ${kind} ${shown(one.name)}`,
-      ),
-    ),
-    ...was
-      .filter((one) => !has(now, one))
-      .map(({ name }) => narrower("input", `no longer offers the ${kind} ${shown(name)}`)),
+    ...added(was, now).map((one) => wider("input", `${does(one)} the ${kind} ${shown(one.name)}`)),
+    ...gone.map(({ name }) => narrower("input", `no longer offers the ${kind} ${shown(name)}`)),
   ];
 }
 
@@ -115,22 +104,19 @@ function compareProviders(before: Guard, after: Guard): Finding[] {
 function compareRest(before: Guard, after: Guard): Finding[] {
   return byField("what it holds", before, after, {
     // Names and words, which allow nothing.
-    name: SKIP,
-    description: SKIP,
-    instructions: SKIP,
-    icons: SKIP,
-    examples: SKIP,
-    acceptedRisks: SKIP,
-    digest: SKIP,
-    sources: SKIP,
-    filtered: SKIP,
+    ...skip(
+      "name",
+      "description",
+      "instructions",
+      "icons",
+      "examples",
+      "acceptedRisks",
+      "digest",
+      "sources",
+      "filtered",
+    ),
     // These act through the tools, and are compared there.
-    tools: SKIP,
-    inner: SKIP,
-    discovery: SKIP,
-    denials: SKIP,
-    sets: SKIP,
-    folders: SKIP,
+    ...skip("tools", "inner", "discovery", "denials", "sets", "folders"),
     hiding: (was, now) =>
       byField("what it hides", was, now, { globs: SKIP, secret: SKIP, unwritable: SKIP, roots: SKIP, writable: SKIP }),
     values: () => compareProviders(before, after),

@@ -7,8 +7,7 @@ import type { Guard } from "../../model/guard.ts";
 import type { Shaping, Tool } from "../../model/tool.ts";
 import { patternLanguage } from "../language/patterns.ts";
 import { findText } from "../language/search.ts";
-import { byField, SKIP } from "./alike.ts";
-import { type Finding, narrower, shown, unknown, wider } from "./change.ts";
+import { byField, type Finding, narrower, SKIP, shown, skip, unknown, wider } from "./change.ts";
 import { compareBound } from "./values.ts";
 
 /** Compares a control by whether it is there, whatever its wording. */
@@ -87,10 +86,8 @@ function comparePostCall(before: Shaping["postCall"] = [], after: Shaping["postC
       patternLanguage(...checks.filter((check) => check.field === field).flatMap(({ patterns }) => patterns)),
     );
     if (was === undefined || now === undefined) return [];
-    const [shownNow, withheldNow] = [
-      findText({ within: [was], outside: [now] }),
-      findText({ within: [now], outside: [was] }),
-    ];
+    const wanted = { within: [was], outside: [now] };
+    const [shownNow, withheldNow] = [findText(wanted), findText({ within: [now], outside: [was] })];
     const name = shown(field);
     if (typeof shownNow === "symbol") return [unknown("scope", `withholds results by other patterns on ${name}`)];
     if (shownNow !== undefined) return [wider("scope", `now also shows results whose ${name} is ${quoted(shownNow)}`)];
@@ -105,8 +102,7 @@ export function compareShaping(before: Shaping, after: Shaping): Finding[] {
     returns: filter("returns"),
     postCall: comparePostCall,
     feedEntries: compareBound("feed entries", String),
-    rejectEmpty: SKIP,
-    variables: SKIP,
+    ...skip("rejectEmpty", "variables"),
   });
 }
 

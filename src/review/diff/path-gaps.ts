@@ -102,14 +102,6 @@ export function unhiddenGaps(before: Guard, after: Guard, root: string, writes: 
   if (found === undefined) return [];
   const certain = found !== UNDECIDED;
   const what = certain ? `paths such as ${shown(found)}` : "other paths";
-  return [
-    {
-      weight: "scope",
-      verb: "show",
-      what,
-      rule: writes ? "it was hidden or unwritable" : "it was hidden",
-      candidates: [],
-      certain,
-    },
-  ];
+  const rule = writes ? "it was hidden or unwritable" : "it was hidden";
+  return [{ weight: "scope", verb: "show", what, rule, candidates: [], certain }];
 }

@@ -6,8 +6,7 @@ import type { Guard } from "../../model/guard.ts";
 import type { Program } from "../../model/program.ts";
 import { type Sandbox, type SandboxPath, sandboxWords, visiblePaths } from "../../model/sandbox.ts";
 import { placeIn } from "../facts.ts";
-import { byField, type Comparers, SKIP } from "./alike.ts";
-import { brief, type Finding, narrower, shown, wider } from "./change.ts";
+import { brief, byField, type Comparers, type Finding, narrower, SKIP, shown, wider } from "./change.ts";
 import { compareBound, compareList, compareSent } from "./values.ts";
 
 function comparePaths(verb: string, before: readonly SandboxPath[], after: readonly SandboxPath[]): Finding[] {

@@ -109,15 +109,8 @@ function anyMatchGaps(after: Tool, rule: AnyMatchRule): Gap[] {
   if (twins.length === 0) found.push(findText(beyond, ["example"]));
   if (found.includes(undefined) && (twins.length > 0 || !list)) return [];
   const calls = found.filter((text) => typeof text === "string").map((text) => withText(after.schema, [input], text));
-  return [
-    {
-      weight: "scope",
-      verb: "take",
-      what: `other values of ${shown(input)}`,
-      rule: brief(inputRuleWords(rule)),
-      candidates: [...calls, {}],
-    },
-  ];
+  const what = `other values of ${shown(input)}`;
+  return [{ weight: "scope", verb: "take", what, rule: brief(inputRuleWords(rule)), candidates: [...calls, {}] }];
 }
 
 /** The calls that `after` may allow and that break a rule which it does not have. */

@@ -84,13 +84,7 @@ export function tupleGaps(after: Tool, rule: SetRule): Gap[] {
   if (stray === undefined && plain) return [];
   const found = Array.isArray(stray) ? stray : undefined;
   const example = found ? `, such as ${shown(memberFor(rule, choiceOf(rule, found)))}` : "";
-  return [
-    {
-      weight: "scope",
-      verb: "reach",
-      what: `other values of ${listed(rule.inputs.map(nameOf), "and")}${example}`,
-      rule: brief(setRuleWords(rule)),
-      candidates: found ? [callFor(after, rule, found)] : [],
-    },
-  ];
+  const what = `other values of ${listed(rule.inputs.map(nameOf), "and")}${example}`;
+  const candidates = found ? [callFor(after, rule, found)] : [];
+  return [{ weight: "scope", verb: "reach", what, rule: brief(setRuleWords(rule)), candidates }];
 }

@@ -9,8 +9,7 @@ import { visiblePaths } from "../../model/sandbox.ts";
 import { type Rule, type Tool, TRAITS } from "../../model/tool.ts";
 import { schemaAt, withText } from "../calls/inputs.ts";
 import { allows } from "../calls/witness.ts";
-import { byField, SKIP } from "./alike.ts";
-import { brief, type Finding, type Gap, narrower, shown, unknown, wider } from "./change.ts";
+import { brief, byField, type Finding, type Gap, narrower, SKIP, shown, skip, unknown, wider } from "./change.ts";
 import { compareCallers, compareControls, compareLimits, compareShaping } from "./controls.ts";
 import { scopeGaps, unhiddenGaps } from "./path-gaps.ts";
 import { inputRuleGaps, restrictedNameGaps } from "./rule-gaps.ts";
@@ -103,10 +102,8 @@ function compareCalls(before: Side, after: Side): Finding[] {
   const losses = gapsBetween(after, before).map((gap) => {
     const sure = gap.certain || witness(before, after.guard, gap.candidates) !== undefined;
     const because = gap.rule === undefined ? "" : ` (now: ${gap.rule.replace(/^it was /, "it is ")})`;
-    return narrower(
-      gap.weight,
-      `${sure ? `no longer ${thirdPerson(gap)}` : `may no longer ${gap.verb} ${gap.what}`}${because}`,
-    );
+    const text = `${sure ? `no longer ${thirdPerson(gap)}` : `may no longer ${gap.verb} ${gap.what}`}${because}`;
+    return narrower(gap.weight, text);
   });
   return [...gains, ...losses];
 }
@@ -131,20 +128,11 @@ export function compareTool(before: Side, after: Side): Finding[] {
   const sameEffect = alike(before.tool.effect, after.tool.effect);
   const fields = byField("its definition", before.tool, after.tool, {
     // Words for people, and for finding the tool.
-    description: SKIP,
-    words: SKIP,
-    positionals: SKIP,
-    shown: SKIP,
-    wrap: SKIP,
-    cli: SKIP,
+    ...skip("description", "words", "positionals", "shown", "wrap", "cli"),
     // The effect says where each input goes.
     wireNames: SKIP,
     // These are compared below, and by the calls that they let through.
-    schema: SKIP,
-    rules: SKIP,
-    effect: SKIP,
-    restricted: SKIP,
-    discovery: SKIP,
+    ...skip("schema", "rules", "effect", "restricted", "discovery"),
     controls: () => compareControls(before, after),
     limits: () => compareLimits(before, after),
     shaping: compareShaping,
@@ -157,11 +145,6 @@ export function compareTool(before: Side, after: Side): Finding[] {
     },
   });
   const calls = compareCalls(before, after).filter(({ args }) => sameKind || args !== undefined);
-  return [
-    ...effects,
-    ...fields,
-    ...compareCallers(before.tool, after.tool),
-    ...calls,
-    ...compareListedSets(before.tool, after.tool),
-  ];
+  const [was, now] = [before.tool, after.tool];
+  return [...effects, ...fields, ...compareCallers(was, now), ...calls, ...compareListedSets(was, now)];
 }

@@ -89,10 +89,8 @@ export function compareBound(
 }
 
 export function doesSomethingElse(before: Side, after: Side): Finding {
-  return wider(
-    "destination",
-    `now does something else: ${brief(wordsOf(after.tool))} (before: ${brief(wordsOf(before.tool))})`,
-  );
+  const text = `now does something else: ${brief(wordsOf(after.tool))} (before: ${brief(wordsOf(before.tool))})`;
+  return wider("destination", text);
 }
 
 /** A provider is compared once, for the whole guard. Here only its command line counts. */

@@ -73,11 +73,8 @@ export function unifiedDiff(path: string, text: string, edits: readonly Edit[]):
     let at = from;
     const body = blocks.flatMap(({ first, last, edits: inside }) => {
       const replaced = linesOf(applied(text, inside, starts[first], starts[last]));
-      const part = [
-        ...marked(" ", lines.slice(at, first)),
-        ...marked("-", lines.slice(first, last)),
-        ...marked("+", replaced),
-      ];
+      const some = lines.slice(first, last);
+      const part = [...marked(" ", lines.slice(at, first)), ...marked("-", some), ...marked("+", replaced)];
       at = last;
       return part;
     });

@@ -85,13 +85,8 @@ function setEdits({ text }: Subject, node: Outline, name: string, values: readon
   const indent = /^[ \t]+(?=\S)/m.exec(text)?.[0] ?? "    ";
   // The older KDL has no bare words.
   const word = (one: string): string => (text[mode?.start ?? 0] === '"' ? kdlString(one) : one);
-  const block = [
-    "",
-    `options ${word(name)} {`,
-    ...values.map((value) => `${indent}member ${kdlString(value)}`),
-    "}",
-    "",
-  ];
+  const members = values.map((value) => `${indent}member ${kdlString(value)}`);
+  const block = ["", `options ${word(name)} {`, ...members, "}", ""];
   return [
     { start: mode?.start ?? node.end, end: node.args.at(-1)?.end ?? node.end, text: `${word("in")} ${word(name)}` },
     { start: text.length, end: text.length, text: (text.endsWith("\n") ? "" : newline) + block.join(newline) },
@@ -113,10 +108,8 @@ export function narrowerGlobs(subject: Subject, allowed: readonly Seen[]): Propo
     const values = valuesSeen(guard, uses, allowed);
     if (values === undefined || values.length > MAX_VALUES) return [];
     const input = rule.input.join(".");
-    const globs = listed(
-      rule.globs.map(({ text }) => kdlString(text)),
-      "or",
-    );
+    const items = rule.globs.map(({ text }) => kdlString(text));
+    const globs = listed(items, "or");
     const text = `${input} matches ${globs}, and only ${counted(values.length, "value was", "values were")} seen`;
     const about = { kind: "glob-to-set", tools: uses.map(({ tool }) => tool.name), text, at: place(rule.at) } as const;
     const node = nodeAt(subject, rule.at);

@@ -101,13 +101,8 @@ export function refusedCalls(guard: Guard, calls: readonly Seen[]): Refused[] {
   return grouped(newestFirst, ({ tool, code, target }) => JSON.stringify([tool, code, target]))
     .map((group): Refused => {
       const [{ tool, code, target }] = group;
-      return {
-        tool,
-        code,
-        target,
-        count: group.reduce((sum, { count }) => sum + count, 0),
-        ...remedyFor(guard, group[0]),
-      };
+      const count = group.reduce((sum, one) => sum + one.count, 0);
+      return { tool, code, target, count, ...remedyFor(guard, group[0]) };
     })
     .sort((a, b) => b.count - a.count);
 }

@@ -61,10 +61,8 @@ async function proven(
   // A set binds query and body inputs too, whose values the log does not keep.
   const asksMore = [...guard.tools.values()].some(({ name, schema, rules }) => {
     const old = subject.guard.tools.get(name);
-    return (
-      added(requiredOf(old?.schema), requiredOf(schema)).length > 0 ||
-      rules.length > (old?.rules.length ?? rules.length)
-    );
+    const before = requiredOf(old?.schema);
+    return added(before, requiredOf(schema)).length > 0 || rules.length > (old?.rules.length ?? rules.length);
   });
   return (verdict === "narrower" || verdict === "same") && !asksMore ? edits : undefined;
 }

@@ -78,10 +78,6 @@ export function unusedRules(guard: Guard): Problem[] {
       return rule.kind === "path" ? hiddenGrant(guard, tool, rule) : [];
     }),
   ];
-  return [
-    ...everyTool(guard)
-      .filter(({ trusted }) => trusted)
-      .flatMap(ofTool),
-    ...unusedHide(guard),
-  ];
+  const trusted = everyTool(guard).filter((tool) => tool.trusted);
+  return [...trusted.flatMap(ofTool), ...unusedHide(guard)];
 }

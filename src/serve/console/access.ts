@@ -1,6 +1,7 @@
 import { dirname, relative, sep } from "node:path";
 import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { isList, isObject } from "../../base/json.ts";
+import { isWithin } from "../../base/paths.ts";
 import { propertiesOf, requiredOf, type Schema, scalarText, typesOf } from "../../base/schema/schema.ts";
 import { printable, printableLines, quoted } from "../../base/text.ts";
 import type { Gate } from "../../gate/types.ts";
@@ -31,7 +32,7 @@ function inputOf(name: string, schema: Schema, required: boolean): InputView {
 
 /** A folder at or below the guardfile's is named from there, as its start would only hide its end. */
 function folderName({ folders: [home] }: Guard, root: string): string {
-  const near = home !== undefined && (root + sep).startsWith(home + sep);
+  const near = home !== undefined && isWithin(home, root);
   return near ? relative(dirname(home), root) + sep : root;
 }
 

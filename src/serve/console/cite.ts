@@ -4,7 +4,7 @@ import { printable } from "../../base/text.ts";
 import { lineReader } from "../../compile/report.ts";
 import { ruleWords } from "../../decide/rules.ts";
 import { wordsOf } from "../../kinds/policies.ts";
-import type { Guard } from "../../model/guard.ts";
+import { findTool, type Guard } from "../../model/guard.ts";
 import type { Tool } from "../../model/tool.ts";
 import type { Cited } from "./wire.ts";
 
@@ -31,7 +31,7 @@ export function rulesOf(guard: Guard, tool: Tool): Cited[] {
 
 /** The statement at `at`, a `file:line:col` that a decision about `name` gave. */
 export function ruleAt(guard: Guard, name: string, at: string): Cited | undefined {
-  const tool = guard.tools.get(name) ?? guard.inner.get(name);
+  const tool = guard.tools.get(name) ?? findTool(guard, name);
   const denial = guard.denials.get(name);
   const known = tool ? rulesOf(guard, tool) : denial ? [cite(guard, denial.message, denial.at)] : [];
   const there = known.find((rule) => rule.at === at);

@@ -15,12 +15,8 @@ export function planOf({ guard, redactor }: Gate, { parameter: tool, body, princ
   const { digest } = guard;
   const planned = dryRun(guard, { principal, surface: "console" }, { tool, args: args.value });
   if (planned.ok) return { digest, allowed: true, request: exactText(redactor.json(planned.request)) };
-  return {
-    digest,
-    allowed: false,
-    error: planned.error,
-    rule: planned.rule && ruleAt(guard, tool, place(planned.rule)),
-  };
+  const rule = planned.rule && ruleAt(guard, tool, place(planned.rule));
+  return { digest, allowed: false, error: planned.error, rule };
 }
 
 /** The operator has just read this very request, and alone gets its result. Any other question must still be asked. */

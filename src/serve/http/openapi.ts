@@ -66,13 +66,9 @@ function rooted(value: Json, root: string): Json {
 
 function toolOperation({ name, description }: ListedTool, relayed: boolean): JsonObject {
   const result = ref(relayed ? "schemas/UpstreamResult" : "schemas/Result");
-  return {
-    operationId: name,
-    description,
-    parameters: [ref("parameters/IdempotencyKey")],
-    requestBody: { required: true, content: content(ref(`schemas/${name}.input`)) },
-    responses: { 200: { description: "the result", content: content(result) } },
-  };
+  const requestBody = { required: true, content: content(ref(`schemas/${name}.input`)) };
+  const responses = { 200: { description: "the result", content: content(result) } };
+  return { operationId: name, description, parameters: [ref("parameters/IdempotencyKey")], requestBody, responses };
 }
 
 function document({ guard }: Gate, tools: readonly ListedTool[], routes: readonly Route[]): JsonObject {

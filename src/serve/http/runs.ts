@@ -87,33 +87,15 @@ async function cancel(gate: Gate, runs: Runs, asked: RouteRequest): Promise<Rout
 }
 
 export function runRoutes(gate: Gate, runs: Runs): Route[] {
-  return [
-    {
-      method: "POST",
-      path: "/runs",
-      access: "key",
-      operation: {
-        operationId: "runs.start",
-        summary: "Start an action, and poll for its result",
-        parameters: [KEY],
-        requestBody: { required: true, ...asJson(START) },
-        responses: gives(202),
-      },
-      answer: (asked) => start(gate, runs, asked),
-    },
-    {
-      method: "GET",
-      path: "/runs/{id}",
-      access: "key",
-      operation: { operationId: "runs.get", summary: "Poll a run", parameters: [ID], responses: gives(200) },
-      answer: (asked) => show(gate, asked.parameter, asked),
-    },
-    {
-      method: "POST",
-      path: "/runs/{id}/cancel",
-      access: "key",
-      operation: { operationId: "runs.cancel", summary: "Cancel a run", parameters: [ID], responses: gives(200) },
-      answer: (asked) => cancel(gate, runs, asked),
-    },
+  const requestBody = { required: true, ...asJson(START) };
+  const summary = "Start an action, and poll for its result";
+  const starting = { operationId: "runs.start", summary, parameters: [KEY], requestBody, responses: gives(202) };
+  const polling = { operationId: "runs.get", summary: "Poll a run", parameters: [ID], responses: gives(200) };
+  const cancelling = { ...polling, operationId: "runs.cancel", summary: "Cancel a run" };
+  const routes: Omit<Route, "access">[] = [
+    { method: "POST", path: "/runs", operation: starting, answer: (asked) => start(gate, runs, asked) },
+    { method: "GET", path: "/runs/{id}", operation: polling, answer: (asked) => show(gate, asked.parameter, asked) },
+    { method: "POST", path: "/runs/{id}/cancel", operation: cancelling, answer: (asked) => cancel(gate, runs, asked) },
   ];
+  return routes.map((route) => ({ ...route, access: "key" }));
 }

@@ -89,9 +89,6 @@ export async function startServer(gate: Gate, site: Site, routes: readonly Route
     draining = true;
     return listener.drain();
   };
-  return {
-    ...listener,
-    drain,
-    url: `${site.tls ? "https" : "http"}://${hostInUrl(listener.address)}:${listener.port}`,
-  };
+  const url = `${site.tls ? "https" : "http"}://${hostInUrl(listener.address)}:${listener.port}`;
+  return { ...listener, drain, url };
 }

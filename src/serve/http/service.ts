@@ -65,15 +65,8 @@ export async function startService(plain: Gate, site: Site, stop: AbortSignal): 
     listens = resolve;
   }).then(() => gate.vault.ready());
   const runs = openRuns(gate, stop, ready);
-  const routes = [
-    ...mcpRoutes(mcp),
-    apiRoute(gate, stop),
-    ...runRoutes(gate, runs),
-    healthRoute(gate),
-    describeRoute(gate),
-    metrics,
-    ...consoleRoutes(gate, stop),
-  ];
+  const forAgents = [...mcpRoutes(mcp), apiRoute(gate, stop), ...runRoutes(gate, runs)];
+  const routes = [...forAgents, healthRoute(gate), describeRoute(gate), metrics, ...consoleRoutes(gate, stop)];
   const server = await startServer(gate, site, [...routes, openApiRoute(gate, routes)]);
   if (!server.ok) return server;
   listens();

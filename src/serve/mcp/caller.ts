@@ -2,8 +2,7 @@ import { isObject, type Json, type JsonObject, own } from "../../base/json.ts";
 import type { CallContext, Relay } from "../../gate/call.ts";
 import { type Answer, type Consent, type PendingQuestion, questionText } from "../../gate/consent.ts";
 import { isId, LOG_LEVELS, META, missingCapability } from "../../kinds/mcp/protocol.ts";
-import type { Exchange } from "./exchange.ts";
-import { notification } from "./rpc.ts";
+import { type Exchange, notification } from "./exchange.ts";
 
 /** How a call reaches its client while it runs. */
 export type ClientChannel = {
@@ -26,11 +25,8 @@ function elicitation(question: PendingQuestion): JsonObject {
   const message = notice === undefined ? questionText(question) : `${questionText(question)}\n\n${notice}`;
   // Some clients accept a form that has no field without showing it to anyone.
   const approve = { type: "boolean", title: "Approve", description: "Yes lets it through; no refuses it." };
-  const requestedSchema = {
-    type: "object",
-    properties: { approve, ...(notice !== undefined && { waive }) },
-    required: ["approve"],
-  };
+  const properties = { approve, ...(notice !== undefined && { waive }) };
+  const requestedSchema = { type: "object", properties, required: ["approve"] };
   return { approval: { ...FORM, params: { message, requestedSchema } } };
 }
 

@@ -4,8 +4,7 @@ import type { Gate } from "../../gate/types.ts";
 import { META, RPC } from "../../kinds/mcp/protocol.ts";
 import type { Result } from "../../model/outcome.ts";
 import { noResource, passOn, upstreamFor } from "./content.ts";
-import { complete, type Exchange, type Subscriptions } from "./exchange.ts";
-import { type MethodResult, notification, rpcError } from "./rpc.ts";
+import { complete, type Exchange, type MethodResult, notification, rpcError, type Subscriptions } from "./exchange.ts";
 
 const MAX_SUBSCRIBED = 256;
 const UPDATED = "notifications/resources/updated";
@@ -38,11 +37,8 @@ export function watchChanges(
 ): () => void {
   return gate.watch((change) => {
     if (change.of === "upstream") {
-      const {
-        upstream,
-        method,
-        params: { uri },
-      } = change;
+      const { upstream, method } = change;
+      const { uri } = change.params;
       if (Object.values(LIST_CHANGES).includes(method)) tell(method);
       else if (method === UPDATED && typeof uri === "string" && subscribed.get(uri)?.upstream === upstream)
         tell(method, { uri });
@@ -63,12 +59,8 @@ async function watchResource(exchange: Exchange, uri: Json | undefined, among: S
   if (among.size >= MAX_SUBSCRIBED)
     return rpcError(RPC.params, `a client may watch ${MAX_SUBSCRIBED} resources at most`);
   if (server.gate.guard.resources.some((resource) => resource.uri === uri)) return "{}";
-  const result = await subscribeUpstream(
-    server.gate,
-    { surface: "mcp", principal, signal: controller.signal },
-    uri,
-    among,
-  );
+  const caller = { surface: "mcp", principal, signal: controller.signal } as const;
+  const result = await subscribeUpstream(server.gate, caller, uri, among);
   if (result === undefined) return noResource(exchange, uri);
   return passOn(exchange, result, noResource(exchange, uri), () => "{}");
 }
@@ -95,10 +87,8 @@ export async function listen(exchange: Exchange): Promise<MethodResult> {
   const lists = Object.entries(LIST_CHANGES).filter(([key]) => filter[key] === true);
   const wanted = new Set([UPDATED, ...lists.map(([, method]) => method)]);
   const _meta = { [META.subscription]: id };
-  const notifications = {
-    ...Object.fromEntries(lists.map(([key]) => [key, true])),
-    resourceSubscriptions: subscribed.size === 0 ? undefined : [...subscribed.keys()],
-  };
+  const resourceSubscriptions = subscribed.size === 0 ? undefined : [...subscribed.keys()];
+  const notifications = { ...Object.fromEntries(lists.map(([key]) => [key, true])), resourceSubscriptions };
   send(notification("notifications/subscriptions/acknowledged", { notifications, _meta }));
   const unwatch = watchChanges(server.gate, subscribed, (method, more) => {
     if (wanted.has(method)) send(notification(method, { ...more, _meta }), true);

@@ -8,9 +8,8 @@ import type { Principal } from "../../model/caller.ts";
 import type { Prompt, Resource } from "../../model/guard.ts";
 import type { Result } from "../../model/outcome.ts";
 import type { Tool } from "../../model/tool.ts";
-import { cacheable, complete, type Exchange } from "./exchange.ts";
+import { cacheable, complete, type Exchange, type MethodResult, type RpcError, rpcError } from "./exchange.ts";
 import { callWithQuestions } from "./questions.ts";
-import { type MethodResult, type RpcError, rpcError } from "./rpc.ts";
 import { protocolFault } from "./tools.ts";
 
 // Resources and prompts: the guardfile's own, and then those of upstreams, which pass the gate as inner tools.

@@ -5,8 +5,7 @@ import { decodeHeader, headerName, isId, LEGACY, META, MODERN, RPC } from "../..
 import type { Principal } from "../../model/caller.ts";
 import type { Incoming, Outgoing } from "../../system/listener.ts";
 import { firstOf, watchChanges } from "./changes.ts";
-import type { McpEndpoint, Send } from "./exchange.ts";
-import { frame, notification, type RpcError, rpcError } from "./rpc.ts";
+import { frame, type McpEndpoint, notification, type RpcError, rpcError, type Send } from "./exchange.ts";
 import { McpSession, NOT_JSON } from "./session.ts";
 import { newSessionId, Sessions } from "./sessions.ts";
 import { openStream, sendEvent, sendReply } from "./stream.ts";

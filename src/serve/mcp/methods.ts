@@ -4,8 +4,7 @@ import { LATEST_LEGACY, LEGACY, LOG_LEVELS, META, MODERN, RPC } from "../../kind
 import { VERSION } from "../../system/package.ts";
 import { listen, subscribe, unsubscribe } from "./changes.ts";
 import { completeArgument, getPrompt, listPrompts, listResources, listTemplates, readResource } from "./content.ts";
-import { cacheable, type Exchange } from "./exchange.ts";
-import { type MethodResult, rpcError } from "./rpc.ts";
+import { cacheable, type Exchange, type MethodResult, rpcError } from "./exchange.ts";
 import { callTool } from "./tools.ts";
 
 type Method = (exchange: Exchange) => MethodResult | Promise<MethodResult>;
@@ -24,15 +23,9 @@ const CAPABILITIES: JsonObject = {
 
 function about({ server }: Exchange): { readonly serverInfo: JsonObject; readonly instructions: string } {
   const { name, description, icons, instructions } = server.gate.guard;
-  return {
-    serverInfo: {
-      name,
-      version: VERSION,
-      description: description || undefined,
-      icons: icons.length === 0 ? undefined : icons,
-    },
-    instructions: instructions === "" ? PREAMBLE : `${PREAMBLE}\n\n${instructions}`,
-  };
+  const optional = { description: description || undefined, icons: icons.length === 0 ? undefined : icons };
+  const serverInfo = { name, version: VERSION, ...optional };
+  return { serverInfo, instructions: instructions === "" ? PREAMBLE : `${PREAMBLE}\n\n${instructions}` };
 }
 
 const initialize: Method = (exchange) => {

@@ -4,9 +4,20 @@ import { MAX_DEPTH } from "../../base/limits.ts";
 import { ANSWER_MS } from "../../gate/consent.ts";
 import { type Id, isId, META, MODERN, RPC } from "../../kinds/mcp/protocol.ts";
 import type { Principal, Session } from "../../model/caller.ts";
-import type { ClientConnection, Exchange, McpEndpoint, Send, Subscriptions } from "./exchange.ts";
+import {
+  type ClientConnection,
+  type Exchange,
+  type Frame,
+  frame,
+  type McpEndpoint,
+  type MethodResult,
+  notification,
+  type RpcError,
+  rpcError,
+  type Send,
+  type Subscriptions,
+} from "./exchange.ts";
 import { serveMethod } from "./methods.ts";
-import { type Frame, frame, type MethodResult, notification, type RpcError, rpcError } from "./rpc.ts";
 
 const MAX_IN_FLIGHT = 1024;
 const MAX_IN_BATCH = 100;

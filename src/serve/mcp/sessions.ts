@@ -18,11 +18,8 @@ const ABILITIES: Readonly<Record<string, JsonObject>> = {
 
 function capabilitiesFrom(letters: string): JsonObject {
   const has = (letter: string): JsonObject | undefined => (letters.includes(letter) ? {} : undefined);
-  return {
-    elicitation: (has("f") ?? has("u")) && { form: has("f"), url: has("u") },
-    sampling: has("s") && { tools: has("t") },
-    roots: has("r"),
-  };
+  const elicitation = (has("f") ?? has("u")) && { form: has("f"), url: has("u") };
+  return { elicitation, sampling: has("s") && { tools: has("t") }, roots: has("r") };
 }
 
 /** The id of a session spells what its client declared, so that any node can take it up, also after a restart. */

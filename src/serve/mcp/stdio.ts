@@ -7,8 +7,7 @@ import { idAtEdge, isId, RPC } from "../../kinds/mcp/protocol.ts";
 import { LOCAL } from "../../model/caller.ts";
 import { Lines } from "../../system/lines.ts";
 import { firstOf, watchChanges } from "./changes.ts";
-import type { Send } from "./exchange.ts";
-import { type Frame, frame, notification, rpcError } from "./rpc.ts";
+import { type Frame, frame, notification, rpcError, type Send } from "./exchange.ts";
 import { McpSession, NOT_JSON } from "./session.ts";
 
 /** How long calls in flight may go on after stdin has closed, so that piped requests get their replies. */

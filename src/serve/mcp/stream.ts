@@ -1,6 +1,6 @@
 import { MESSAGE_BYTES } from "../../base/limits.ts";
 import type { Outgoing } from "../../system/listener.ts";
-import type { Frame } from "./rpc.ts";
+import type { Frame } from "./exchange.ts";
 
 const KEEP_ALIVE_MS = 20_000;
 

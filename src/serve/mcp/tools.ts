@@ -2,15 +2,14 @@ import type { Refusal } from "../../base/failure.ts";
 import { isObject, type Json, type JsonObject, own, stringifyJson } from "../../base/json.ts";
 import { RPC } from "../../kinds/mcp/protocol.ts";
 import { envelope, type Result } from "../../model/outcome.ts";
-import { complete, type Exchange } from "./exchange.ts";
+import { complete, type Exchange, type MethodResult, type RpcError, rpcError } from "./exchange.ts";
 import { callWithQuestions } from "./questions.ts";
-import { type MethodResult, type RpcError, rpcError } from "./rpc.ts";
 
 /** The failures that a client must meet as JSON-RPC errors, because the protocol has it act on them. */
-export function protocolFault(
-  { params }: Exchange,
-  { error: { code, message, details } }: Refusal,
-): RpcError | undefined {
+export function protocolFault({ params }: Exchange, refusal: Refusal): RpcError | undefined {
+  const {
+    error: { code, message, details },
+  } = refusal;
   if (code === "mcp.bad-round") return rpcError(RPC.params, message);
   if (code !== "upstream.error") return undefined;
   const said = typeof details.message === "string" ? details.message : message;

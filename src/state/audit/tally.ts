@@ -84,13 +84,8 @@ const COUNTED_AS: ReadonlyMap<string, "allowed" | "refused" | "failed"> = new Ma
 
 /** Calls by how and when they ended, in `count` buckets of `bucketMs` from `since`. */
 export function* counts(since: number, bucketMs: number, count: number): Work<Bucket[]> {
-  const empty = (_: unknown, at: number): Bucket => ({
-    time: since + at * bucketMs,
-    allowed: 0,
-    refused: 0,
-    failed: 0,
-  });
-  const buckets = Array.from({ length: count }, empty);
+  const starts = Array.from({ length: count }, (_, at) => since + at * bucketMs);
+  const buckets = starts.map((time): Bucket => ({ time, allowed: 0, refused: 0, failed: 0 }));
   const rows = yield* all<{ minute: number; outcome: string; decision: string | null; calls: number }>(
     `SELECT minute, outcome, decision, CAST(SUM(entries) AS BIGINT) AS calls FROM ${WHOLE}
       WHERE minute >= ? AND outcome IS NOT NULL GROUP BY 1, 2, 3`,

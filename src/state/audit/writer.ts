@@ -30,20 +30,8 @@ export class AuditWriter {
     time = Date.now(),
   ): Promise<number | Refusal> {
     const { principal, tool, decision, surface, guard, rule, target, approval, parent, run, event } = facts;
-    const rest = {
-      surface,
-      guard,
-      rule,
-      target,
-      approval,
-      parent,
-      run,
-      event,
-      code: ending?.code,
-      sent: ending?.sent,
-      note: ending?.note,
-    };
-    const outcome = ending?.outcome ?? null;
+    const { code, sent, note, outcome = null } = ending ?? {};
+    const rest = { surface, guard, rule, target, approval, parent, run, event, code, sent, note };
     const batch = this.#batchFor(durability);
     const at = batch.records.length;
     batch.records.push({ time, ends: null, principal, tool, decision, outcome, facts: JSON.stringify(rest) });

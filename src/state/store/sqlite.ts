@@ -2,7 +2,8 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Libsql from "libsql";
-import { ensurePrivateFile, inodeOf } from "../../system/private.ts";
+import { inodeOf } from "../../system/files.ts";
+import { ensurePrivateFile } from "../../system/write.ts";
 import { StoreFault, type StoreReason, storeUnavailable } from "../blocked.ts";
 import { type Driver, type Durability, one, type Row, type Statement, type Work } from "./work.ts";
 

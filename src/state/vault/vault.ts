@@ -2,8 +2,7 @@ import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { decodeText } from "../../base/text.ts";
 import { readWhole } from "../../system/files.ts";
 import type { Store } from "../store/store.ts";
-import { Entries, putEntry, sealedAt } from "./entries.ts";
-import { noVault, unusableKey, wrongCode, wrongPassword } from "./refusals.ts";
+import { Entries, noVault, putEntry, sealedAt, unusableKey, wrongCode, wrongPassword } from "./entries.ts";
 import {
   newMasterKey,
   parseWrapping,

@@ -1,8 +1,30 @@
 import { once } from "node:events";
+import http from "node:http";
+import type { Socket } from "node:net";
 import net from "node:net";
+import type { Duplex } from "node:stream";
 import { checkClass, classOf } from "../../decide/addresses.ts";
 import type { Addresses } from "../../model/reach.ts";
 import { RefusalError } from "./faults.ts";
+
+/** A request's options, with how to connect for it. Only requests of one `route` share connections. */
+export type Routed = http.RequestOptions & { readonly route: string; connect(): Promise<Socket> };
+
+/** Keeps connections alive. One that was checked for one class of addresses is never reused for another. */
+export class Pool extends http.Agent {
+  constructor() {
+    // Shorter than the five seconds of common servers, so that a request is not sent down a connection that is closing.
+    super({ keepAlive: true, timeout: 4000 });
+  }
+
+  override getName({ route }: Routed): string {
+    return route;
+  }
+
+  override createConnection({ connect }: Routed, done: (error: Error | null, socket?: Duplex) => void): undefined {
+    connect().then((socket) => done(null, socket), done);
+  }
+}
 
 /** The two ways in which the client touches the network. Tests bring their own. */
 export type Network = {
@@ -20,18 +42,10 @@ export const SYSTEM_NETWORK: Network = {
   async connect(addresses, port, signal) {
     const all = addresses.map((address) => ({ address, family: net.isIP(address) }));
     // Node tries several addresses in turn only for a name, so it is given one whose lookup is already answered.
-    const several = {
-      host: "checked.invalid",
-      lookup: ((_name, _options, answer) => process.nextTick(answer, null, all)) satisfies net.LookupFunction,
-      autoSelectFamily: true,
-      autoSelectFamilyAttemptTimeout: 750,
-    };
-    const socket = net.connect({
-      ...(all.length === 1 ? { host: addresses[0] } : several),
-      port,
-      noDelay: true,
-      signal,
-    });
+    const lookup = ((_name, _options, answer) => process.nextTick(answer, null, all)) satisfies net.LookupFunction;
+    const several = { host: "checked.invalid", lookup, autoSelectFamily: true, autoSelectFamilyAttemptTimeout: 750 };
+    const target = all.length === 1 ? { host: addresses[0] } : several;
+    const socket = net.connect({ ...target, port, noDelay: true, signal });
     await once(socket, "connect");
     return socket;
   },

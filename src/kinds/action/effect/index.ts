@@ -5,9 +5,7 @@ import { jsonReply, type Outcome, type Result } from "../../../model/outcome.ts"
 import type { Runner } from "../../effects.ts";
 import { bindArguments, variablesOf } from "../policy/arguments.ts";
 import type { ActionRequest, ActionStep } from "../types.ts";
-import { collect } from "./collect.ts";
-import { poll } from "./poll.ts";
-import { evaluatesTrue, type StepContext, type StepResult } from "./step.ts";
+import { collect, evaluatesTrue, poll, type StepContext, type StepResult } from "./step.ts";
 
 async function take(step: ActionStep, context: StepContext): Promise<StepResult | Refusal> {
   if (step.kind === "collect") return collect(step, context);
@@ -37,12 +35,8 @@ async function run({ steps, gives, failWhen, inputs: given }: ActionRequest, cap
   for (const [index, step] of steps.entries()) {
     const bound = bindArguments(step, step.args, known);
     if (!bound.ok) return stopped(bound, step, completed, changed);
-    if (steps.length > 1)
-      capability.progress?.({
-        progress: index,
-        total: steps.length,
-        message: `step ${index + 1} of ${steps.length}: ${step.tool}`,
-      });
+    const message = `step ${index + 1} of ${steps.length}: ${step.tool}`;
+    if (steps.length > 1) capability.progress?.({ progress: index, total: steps.length, message });
     const call = (more: JsonObject): Promise<Result> => capability.step(step.tool, { ...bound.args, ...more });
     const taken = await take(step, { call, known, capability });
     if (!taken.ok) return stopped(taken, step, completed, changed);

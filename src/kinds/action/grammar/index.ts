@@ -65,23 +65,16 @@ function readAction(wrap: Wrap, node: Node, grants: Grants): Tool[] {
   if (trait !== "reads") cache?.error("action.cache", "only what reads can be cached", "remove the cache");
   if (cache !== undefined) checkCacheLater(wrap, cache, base.name);
   const gives = second !== undefined && nodes[0]?.name === "call" && names.results.size > 0 ? "named" : "last";
+  const properties = all.map((input) => [input.name, input.schema] as const);
+  const required = all.filter((input) => input.required).map((input) => input.name);
   const tool: Tool = {
     ...base,
     positionals: all.filter(({ positional }) => positional).map((input) => input.name),
-    schema: objectSchema(
-      all.map((input) => [input.name, input.schema]),
-      all.filter(({ required }) => required).map((input) => input.name),
-    ),
+    schema: objectSchema(properties, required),
     rules: all.flatMap(({ rules }) => rules),
     trait,
     controls: { ...base.controls, cacheMs: cache?.duration() },
-    effect: {
-      kind: "action",
-      steps,
-      gives,
-
-      failWhen: readExpression(node.child("fail-when")),
-    },
+    effect: { kind: "action", steps, gives, failWhen: readExpression(node.child("fail-when")) },
   };
   return [tool];
 }

@@ -37,15 +37,8 @@ function readInput(node: Node): ActionInput {
       : { kind: "glob", input: [name], globs, at };
   });
   const description = node.child("help")?.text();
-  return {
-    name,
-    schema: list ? { type: "array", items: { type: "string" }, description } : { type: "string", description },
-    positional,
-    required,
-    fallback,
-    rules,
-    node,
-  };
+  const schema = list ? { type: "array", items: { type: "string" }, description } : { type: "string", description };
+  return { name, schema, positional, required, fallback, rules, node };
 }
 
 export function readInputs(action: Node): Map<string, ActionInput> {

@@ -85,16 +85,11 @@ function readPoll(node: Node, call: CallStep, { inputs }: Names): PollStep {
     const message = "an input with a default is known only after the first reply, so args cannot use it";
     node.error("action.reference", message, "remove the default");
   }
-  return {
-    ...call,
-    kind: "poll",
-    until: readExpression(node.need("until", "until \"status == 'done'\"")) ?? "@",
-    everyMs,
-    timeoutMs,
-    defaults: [...inputs.values()].flatMap(({ name, fallback }) =>
-      fallback === undefined ? [] : [{ input: name, expression: fallback }],
-    ),
-  };
+  const until = readExpression(node.need("until", "until \"status == 'done'\"")) ?? "@";
+  const defaults = [...inputs.values()].flatMap(({ name: input, fallback: expression }) =>
+    expression === undefined ? [] : [{ input, expression }],
+  );
+  return { ...call, kind: "poll", until, everyMs, timeoutMs, defaults };
 }
 
 /** `call`, `collect` or `poll`, of a tool that has been found already. */

@@ -18,11 +18,8 @@ import { bindArguments } from "./arguments.ts";
  * refuses early: each step is still decided in full when its turn comes.
  */
 function precheck(step: ActionStep, tool: Tool, inputs: JsonObject): Refusal | undefined {
-  const bound = bindArguments(
-    tool,
-    step.args.filter(({ value }) => value.from !== "step"),
-    { inputs, results: {} },
-  );
+  const given = step.args.filter(({ value }) => value.from !== "step");
+  const bound = bindArguments(tool, given, { inputs, results: {} });
   const known = bound.ok ? conform(withNothingRequired(tool), bound.args) : bound;
   if (!known.ok) return known;
   const isKnown = ([name = ""]: readonly string[]): boolean => own(known.args, name) !== undefined;

@@ -10,10 +10,8 @@ export type FlagPolicy = { readonly rules: readonly CommandRule[]; readonly gram
 
 function checkFlag(node: Node, flag: string): boolean {
   if (/^-[^\s=]*$/.test(flag)) return true;
-  return (
-    node.error("flag.form", `${quoted(flag)} is not a flag`, 'write it with its dashes and no value: "--force"') ??
-    false
-  );
+  const hint = 'write it with its dashes and no value: "--force"';
+  return node.error("flag.form", `${quoted(flag)} is not a flag`, hint) ?? false;
 }
 
 /** A flag and its `aliases=`. */

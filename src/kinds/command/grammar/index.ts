@@ -110,12 +110,8 @@ export async function execDialect(wrap: Wrap, adapterFor?: (grant: Node) => Adap
   const denials = lines
     .filter((one) => one.node.name !== "can")
     .map((one) => readDenial(wrap, one.node, one.words, tools));
-  wrap.laterChecks.push(() =>
-    warnIfUncovered(
-      wrap,
-      tools.filter((tool) => !adapters.get(tool)),
-    ),
-  );
+  const plain = tools.filter((tool) => !adapters.get(tool));
+  wrap.laterChecks.push(() => warnIfUncovered(wrap, plain));
   const finish = (tool: CommandTool): Tool => {
     const routed = withRoutes(tool, tools, denials, setting.prefix);
     return adapters.get(tool)?.(routed) ?? routed;

@@ -82,17 +82,6 @@ export function readInput(wrap: Wrap, node: Node, within: Omit<Scope, "globs">):
     placing.default === undefined
       ? schema
       : { ...schema, description: `${description ?? name} (default: ${placing.default})` };
-  return [
-    {
-      name,
-      node,
-      schema: shown,
-      required: says(node, "required"),
-      placing,
-      rules,
-      list,
-      isBoolean: type === "boolean",
-      gated,
-    },
-  ];
+  const required = says(node, "required");
+  return [{ name, node, schema: shown, required, placing, rules, list, isBoolean: type === "boolean", gated }];
 }

@@ -19,15 +19,8 @@ export type FlagSpelling = {
 
 /** The format takes these as having a value, whatever the program. */
 export const COMMON_VALUE_FLAGS: readonly string[] = [
-  "--region",
-  "--profile",
-  "--output",
-  "--endpoint-url",
-  "--cli-read-timeout",
-  "--cli-connect-timeout",
-  "--color",
-  "--ca-bundle",
-  "--query",
+  ...["--region", "--profile", "--output", "--endpoint-url", "--color", "--ca-bundle", "--query"],
+  ...["--cli-read-timeout", "--cli-connect-timeout"],
 ];
 
 const takesValue = ({ valued }: FlagGrammar, flag: string): boolean => valued.some((names) => names.includes(flag));

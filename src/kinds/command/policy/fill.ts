@@ -91,10 +91,8 @@ export function fillArgv({ effect, rules }: Tool<"command">, args: JsonObject): 
     rule.kind === "argv" && rule.test === "pin" && !surelyHas(given, rule.flag) ? [rule.flag, rule.value] : [],
   );
   const end = typed.argv.includes("--") && effect.inputs.length > 0 ? typed.argv.indexOf("--") : typed.argv.length;
-  return {
-    argv: [...typed.argv.slice(0, end), ...pins, ...typed.argv.slice(end), ...free],
-    given: [...pins, ...given],
-  };
+  const argv = [...typed.argv.slice(0, end), ...pins, ...typed.argv.slice(end), ...free];
+  return { argv, given: [...pins, ...given] };
 }
 
 export function argumentWords(argument: Argument): string {

@@ -51,11 +51,8 @@ function checkGuard(
   return denied("argv.no-match", `${subject} is missing, or does not match what the guardfile allows`, reason ?? hint);
 }
 
-function checkRoute(
-  { words, tool, granted }: RuleOf<"route">,
-  given: readonly string[],
-  grammar: FlagGrammar,
-): Refusal | undefined {
+function checkRoute(rule: RuleOf<"route">, given: readonly string[], grammar: FlagGrammar): Refusal | undefined {
+  const { words, tool, granted } = rule;
   if (!beginsWith(parseArgv(given, grammar), words)) return undefined;
   return granted
     ? denied("argv.other-tool", `these arguments lead into ${tool}, which has its own rules`, `call ${tool}`, { tool })

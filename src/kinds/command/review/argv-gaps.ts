@@ -86,12 +86,9 @@ function readingOf({ tool }: CommandSide, flag: string, rule: CommandRule): obje
   // `-abc` could be a bundle, and `--for` an abbreviation of a watched `--force`, unless an `allow-flag` names it.
   const ambiguous =
     /^-[^-]./.test(flag) || watched.some((other) => other !== flag && bare(other).startsWith(bare(flag)));
-  return {
-    takesValueAs: [...new Set(valued.filter((names) => names.includes(flag)).flat())].sort(),
-    isSwitch: switches.includes(flag),
-    isExact: ambiguous && named.includes(flag),
-    pins: rule.test === "pin" ? [] : argvRules(tool).filter(isPinOf(flag)),
-  };
+  const takesValueAs = [...new Set(valued.filter((names) => names.includes(flag)).flat())].sort();
+  const pins = rule.test === "pin" ? [] : argvRules(tool).filter(isPinOf(flag));
+  return { takesValueAs, isSwitch: switches.includes(flag), isExact: ambiguous && named.includes(flag), pins };
 }
 
 /** The flags that the two tools read differently, and that can occur in a call of the new one. */
@@ -122,11 +119,8 @@ function rereadGaps(before: CommandSide, after: CommandSide, rule: CommandRule):
     [flag, "example", ...refused, ...rest],
     [...rest, flag, ...refused],
   ]);
-  return gapOf(rule, `other arguments, as it reads ${shown(flags[0] ?? "")} in another way`, [
-    ...lines,
-    ...pinned,
-    rest,
-  ]);
+  const what = `other arguments, as it reads ${shown(flags[0] ?? "")} in another way`;
+  return gapOf(rule, what, [...lines, ...pinned, rest]);
 }
 
 function freeGaps(before: CommandSide, after: CommandSide, rule: CommandRule): Gap[] {
@@ -145,10 +139,8 @@ function freeGaps(before: CommandSide, after: CommandSide, rule: CommandRule): G
       const leads = argvRules(after.tool).flatMap((other) => (other.test === "route" ? [other.words] : []));
       if (leads.some((words) => alike(words, rule.words.slice(0, words.length))))
         return rereadGaps(before, after, rule);
-      return gapOf(rule, `arguments that begin with ${quoted(rule.words.join(" "))}`, [
-        [...rule.words, ...rest()],
-        rule.words,
-      ]);
+      const lines = [[...rule.words, ...rest()], rule.words];
+      return gapOf(rule, `arguments that begin with ${quoted(rule.words.join(" "))}`, lines);
     }
     default: {
       const gaps = guardGaps(after, rule);
@@ -181,8 +173,6 @@ export function argvGaps(before: CommandSide, after: CommandSide, rule: CommandR
   const texts = gaps.flatMap(({ candidates }) => candidates.flatMap(({ args }) => (Array.isArray(args) ? args : [])));
   const values = [...texts.map((text) => String(text).replace(/^-[^=]*=/, "")), "true", "example"];
   const candidates = propertiesOf(schema).flatMap(([name]) => values.map((text) => withText(schema, [name], text)));
-  return gapOf(rule, gaps[0]?.what ?? "other arguments", []).map((gap) => ({
-    ...gap,
-    candidates: [...candidates, {}],
-  }));
+  const what = gaps[0]?.what ?? "other arguments";
+  return gapOf(rule, what, []).map((gap) => ({ ...gap, candidates: [...candidates, {}] }));
 }

@@ -19,12 +19,8 @@ export function takesFlag(side: CommandSide, text: string): boolean {
 
 export function flagsNamed(side: CommandSide): string[] {
   const { valued, switches, named } = side.tool.effect.grammar;
-  return [
-    ...argvRules(side.tool).flatMap((rule) => (isFlagRule(rule) ? rule.flags : [])),
-    ...valued.flat(),
-    ...switches,
-    ...named,
-  ];
+  const ruled = argvRules(side.tool).flatMap((rule) => (isFlagRule(rule) ? rule.flags : []));
+  return [...ruled, ...valued.flat(), ...switches, ...named];
 }
 
 /** One argument for each way in which two tools could read a flag differently: abbreviated, redashed or in a bundle. */

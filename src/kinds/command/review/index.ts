@@ -3,11 +3,10 @@ import type { JsonObject } from "../../../base/json.ts";
 import { kdlString } from "../../../base/kdl.ts";
 import { quoted } from "../../../base/text.ts";
 import { couldChoose, sampleCall } from "../../../review/calls/witness.ts";
-import { byField, SKIP } from "../../../review/diff/alike.ts";
-import { type Finding, shown, wider } from "../../../review/diff/change.ts";
+import { byField, type Finding, SKIP, shown, skip, wider } from "../../../review/diff/change.ts";
 import { compareProgram } from "../../../review/diff/program.ts";
 import { insteadOf } from "../../../review/diff/values.ts";
-import { factsOf, NO_FLOWS, programFacts, SAID } from "../../../review/facts.ts";
+import { factsOf, NO_FLOWS, programFacts, said } from "../../../review/facts.ts";
 import type { Reviewer, Side } from "../../reviewers.ts";
 import { argumentWords } from "../policy/fill.ts";
 import type { Argument, CommandEffect } from "../types.ts";
@@ -65,8 +64,7 @@ function compare(before: CommandSide, after: CommandSide): Finding[] {
       program: (a, b) => compareProgram(after.guard, a, b),
       argv: SKIP,
       // These are compared by the calls that they let through.
-      free: SKIP,
-      grammar: SKIP,
+      ...skip("free", "grammar"),
       inputs: compareInputs,
     }),
     ...newPins(before, after),
@@ -90,10 +88,7 @@ export const commandReviewer: Reviewer<"command"> = {
   describe: ({ guard, tool }) => ({
     kind: "command",
     facts: factsOf(tool.effect, {
-      kind: SAID,
-      argv: SAID,
-      free: SAID,
-      grammar: SAID,
+      ...said("kind", "argv", "free", "grammar"),
       program: (program) => programFacts(guard, program),
       inputs: (inputs) =>
         inputs.flatMap((input) =>
@@ -106,13 +101,8 @@ export const commandReviewer: Reviewer<"command"> = {
   sample,
   flows({ name, trait, effect: { free, inputs, program } }) {
     const offline = program.sandbox?.network.required && program.sandbox.network.allow.length === 0;
-    return {
-      ...NO_FLOWS,
-      readsPrivate: true,
-      sends: trait !== "reads" && (free || inputs.length > 0) && !offline,
-      topic: name,
-      mayRead: true,
-    };
+    const sends = trait !== "reads" && (free || inputs.length > 0) && !offline;
+    return { ...NO_FLOWS, readsPrivate: true, sends, topic: name, mayRead: true };
   },
   warnings: commandWarnings,
   restrictGroup: () => "command",

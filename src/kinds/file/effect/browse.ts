@@ -4,7 +4,7 @@ import type { Outcome } from "../../../model/outcome.ts";
 import type { Redactor } from "../../../secrets/redactor.ts";
 import { finderOf } from "../policy/query.ts";
 import type { Query } from "../types.ts";
-import { lineEndOf, textOfFile } from "./text.ts";
+import { lineEndOf, textOfFile } from "./read.ts";
 import type { Walk, WalkEntry } from "./walk.ts";
 
 const MAX_ENTRIES = 1000;

@@ -78,11 +78,8 @@ export class Walk {
 
   get coverage(): JsonObject {
     const cut = { limit: "timeout", hint: "time ran out before the end: give a narrower path" };
-    return {
-      hidden: this.#hidden || undefined,
-      skipped: Object.keys(this.#skipped).length === 0 ? undefined : this.#skipped,
-      ...(this.#late && { truncated: true, cut }),
-    };
+    const skipped = Object.keys(this.#skipped).length === 0 ? undefined : this.#skipped;
+    return { hidden: this.#hidden || undefined, skipped, ...(this.#late && { truncated: true, cut }) };
   }
 
   #at(path: string, real: string): WalkEntry {
@@ -109,13 +106,8 @@ export class Walk {
     }
   }
 
-  async #step(
-    folder: Folder,
-    { name, kind }: FolderEntry,
-    parent: string,
-    levels: number,
-    visit: Visit,
-  ): Promise<boolean> {
+  async #step(folder: Folder, entry: FolderEntry, parent: string, levels: number, visit: Visit): Promise<boolean> {
+    const { name, kind } = entry;
     const [hiding, scope] = [this.#hiding, this.#scope];
     const text = name.toString();
     const path = parent === "" ? text : `${parent}/${text}`;

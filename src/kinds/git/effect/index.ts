@@ -54,11 +54,8 @@ async function showFile(work: Work, found: Finished, file: string): Promise<Outc
   if (ran.status !== "ok") return finish(work, ran, { text: "", hidden: 0 });
   const content = contentOf(Buffer.from(ran.bytes));
   if ("form" in content) return { ok: true, body: content, coverage: ran.coverage };
-  return finish(
-    work,
-    { ...ran, coverage: { ...ran.coverage, lossy: content.lossy } },
-    { text: content.text, hidden: 0 },
-  );
+  const coverage = { ...ran.coverage, lossy: content.lossy };
+  return finish(work, { ...ran, coverage }, { text: content.text, hidden: 0 });
 }
 
 /** Runs a `remit:git-read` tool. Hidden files are taken out of the output itself, so no change of the tree outruns it. */

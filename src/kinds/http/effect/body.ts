@@ -8,12 +8,8 @@ type Encoded = { readonly type: string; readonly bytes: string | Uint8Array };
 async function bytesOf(content: Content, hiding: Hiding, maxBytes: number): Promise<Uint8Array | Refusal> {
   if ("text" in content) return Buffer.from(content.text);
   if ("base64" in content) return Buffer.from(content.base64, "base64");
-  const read = (await import("../../../system/scoped-files.ts")).readIn(
-    hiding,
-    content.file.scope,
-    content.file.path,
-    maxBytes,
-  );
+  const { readIn } = await import("../../../system/scoped-files.ts");
+  const read = readIn(hiding, content.file.scope, content.file.path, maxBytes);
   return isRefusal(read) ? read : read.bytes;
 }
 

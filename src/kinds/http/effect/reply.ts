@@ -49,9 +49,6 @@ export function readReply(received: Received, request: HttpRequest, location?: s
   if (text === undefined) body = { form: "bytes", mimeType: mediaType(received) || "application/octet-stream", bytes };
   else if (!/\S/.test(text)) body = { form: "json", value: line, empty: true };
   else body = { form: "json", value: request.raw ? text : decoded(text) };
-  return {
-    ok: true,
-    body,
-    coverage: { bytes: bytes.length, location, next: headers.link && nextPage(headers.link, request) },
-  };
+  const coverage = { bytes: bytes.length, location, next: headers.link && nextPage(headers.link, request) };
+  return { ok: true, body, coverage };
 }

@@ -65,11 +65,6 @@ export function readConnection(wrap: Wrap, needsAuth = true): Connection {
       ? values.from(proxyNode, "literal", through, through.includes("@"))
       : through;
   // `header` is applied after `auth`, and so wins.
-  return {
-    base,
-    headers: [...auth.headers, ...readHeaders(node)],
-    query: auth.query,
-    redirects,
-    proxy: typeof proxy === "string" ? undefined : proxy,
-  };
+  const headers = [...auth.headers, ...readHeaders(node)];
+  return { base, headers, query: auth.query, redirects, proxy: typeof proxy === "string" ? undefined : proxy };
 }

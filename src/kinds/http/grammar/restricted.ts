@@ -19,11 +19,8 @@ function fixedUnder(value: Json, name: string): Json[] {
 }
 
 /** What a grant fixes is no input, so no rule will meet it: it is held to the restrictions here, once. */
-export function checkFixed(
-  grant: Node,
-  { parameters, body, fixedQuery }: HttpEffect,
-  { sets, matches }: Restrictions,
-): void {
+export function checkFixed(grant: Node, effect: HttpEffect, { sets, matches }: Restrictions): void {
+  const { parameters, body, fixedQuery } = effect;
   const pinned = parameters.filter((one) => one.pinned !== undefined);
   const fixed = [
     body?.fixed ?? {},

@@ -9,11 +9,8 @@ import type { Hop, Planning } from "../../policies.ts";
 import type { HttpRequest, Parameter } from "../types.ts";
 import { delimiterOf, textOf } from "./style.ts";
 
-export function planRedirect(
-  to: Redirect,
-  previous: HttpRequest,
-  { tool, args }: Planning<"http">,
-): Hop<"http"> | Refusal {
+export function planRedirect(to: Redirect, previous: HttpRequest, call: Planning<"http">): Hop<"http"> | Refusal {
+  const { tool, args } = call;
   const { effect } = tool;
   if (!["GET", "HEAD"].includes(effect.method))
     return redirectRefused(
@@ -42,11 +39,8 @@ export function planRedirect(
 }
 
 /** The arguments with which the grant would itself ask for this path and query. */
-export function argumentsFor(
-  { schema, effect }: Tool<"http">,
-  path: string,
-  query: URLSearchParams,
-): JsonObject | undefined {
+export function argumentsFor(tool: Tool<"http">, path: string, query: URLSearchParams): JsonObject | undefined {
+  const { schema, effect } = tool;
   const { RE2JS } = re2();
   const pieces = effect.path.split(PLACEHOLDER);
   const pattern = pieces.map((piece, at) =>

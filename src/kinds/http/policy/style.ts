@@ -16,11 +16,8 @@ const DELIMITERS: Readonly<Record<string, string>> = { spaceDelimited: " ", pipe
 export const textOf = (value: Json): string => scalarText(value) ?? canonicalJson(value);
 
 /** The text between the items of a list; `undefined` where each item repeats the name. */
-export function delimiterOf({
-  style = "form",
-  explode = true,
-  in: place,
-}: Spelling & { readonly in?: string }): string | undefined {
+export function delimiterOf(spelling: Spelling & { readonly in?: string }): string | undefined {
+  const { style = "form", explode = true, in: place } = spelling;
   return explode && place !== "path" && place !== "header" ? undefined : (DELIMITERS[style] ?? ",");
 }
 
@@ -87,13 +84,8 @@ export function pathText(parameter: Parameter, given: Json, spans: boolean): str
 
 /** Encodes one path value as one segment, or as several under `{+name}`. */
 function encodePathValue(input: string, text: string, spans: boolean): string | Refusal {
-  const refuse = (why: string): Refusal =>
-    denied(
-      "value.unsafe-path",
-      `${quoted(input)} ${why}`,
-      "a path value must name one thing, and cannot step out of its place",
-      { input },
-    );
+  const hint = "a path value must name one thing, and cannot step out of its place";
+  const refuse = (why: string): Refusal => denied("value.unsafe-path", `${quoted(input)} ${why}`, hint, { input });
   if (text === "") return refuse("is empty");
   if (/\p{Cc}/u.test(text)) return refuse("holds a control character");
   // Encoding leaves dots alone, and servers resolve them; some take a backslash for a slash.

@@ -5,8 +5,17 @@ import { counted, listed } from "../../../base/text.ts";
 import { type Named, showValue, type Template } from "../../../model/value.ts";
 import { memberOf, schemaAt, withText } from "../../../review/calls/inputs.ts";
 import { couldChoose, sampleCall } from "../../../review/calls/witness.ts";
-import { byField, SKIP } from "../../../review/diff/alike.ts";
-import { brief, type Finding, narrower, shown, unknown, wider } from "../../../review/diff/change.ts";
+import {
+  brief,
+  byField,
+  type Finding,
+  narrower,
+  SKIP,
+  shown,
+  skip,
+  unknown,
+  wider,
+} from "../../../review/diff/change.ts";
 import { asTemplates, compareSent, insteadOf, literalText, templateWords } from "../../../review/diff/values.ts";
 import type { Side } from "../../reviewers.ts";
 import { httpPolicy } from "../policy/index.ts";
@@ -132,12 +141,7 @@ export function compareHttp(before: Http, after: Http): Finding[] {
     ...compareTarget(before.effect, after.effect),
     ...compareQuery(before, after),
     ...byField("its request", before.effect, after.effect, {
-      base: SKIP,
-      method: SKIP,
-      path: SKIP,
-      query: SKIP,
-      fixedQuery: SKIP,
-      raw: SKIP,
+      ...skip("base", "method", "path", "query", "fixedQuery", "raw"),
 
       headers: (was, now) => compareSent("header", lowered(was), lowered(now)),
       parameters: () => compareParameters(before, after),

@@ -4,7 +4,7 @@ import { classOfHost } from "../../../decide/addresses.ts";
 import type { Tool } from "../../../model/tool.ts";
 import { showValue } from "../../../model/value.ts";
 import { brief, shown } from "../../../review/diff/change.ts";
-import { factsOf, hasCredential, SAID, sentFacts } from "../../../review/facts.ts";
+import { factsOf, hasCredential, said, sentFacts } from "../../../review/facts.ts";
 import type { Flows, Reviewer, Side } from "../../reviewers.ts";
 import { httpPolicy } from "../policy/index.ts";
 import { argumentsFor } from "../policy/redirect.ts";
@@ -13,11 +13,7 @@ import { compareHttp, sample } from "./compare.ts";
 function describe({ tool: { effect } }: Side<"http">): ReturnType<Reviewer["describe"]> {
   const fixes = (name: string, value: Json): string => `always sends ${shown(name)} as ${brief(canonicalJson(value))}`;
   const facts = factsOf(effect, {
-    kind: SAID,
-    base: SAID,
-    method: SAID,
-    path: SAID,
-    query: SAID,
+    ...said("kind", "base", "method", "path", "query"),
     fixedQuery: (query) => query !== "" && `always sends the query ${query}`,
     headers: (headers) => sentFacts("header", headers),
     parameters: (all) => all.flatMap(({ name, pinned }) => (pinned === undefined ? [] : fixes(name, pinned))),
@@ -26,12 +22,8 @@ function describe({ tool: { effect } }: Side<"http">): ReturnType<Reviewer["desc
     proxy: (proxy) => `goes through the proxy ${showValue(proxy)}`,
     raw: () => "the reply is not parsed",
   });
-  return {
-    kind: "http",
-    method: effect.method,
-    path: effect.path + (effect.fixedQuery && `?${effect.fixedQuery}`),
-    facts,
-  };
+  const path = effect.path + (effect.fixedQuery && `?${effect.fixedQuery}`);
+  return { kind: "http", method: effect.method, path, facts };
 }
 
 function flows(tool: Tool<"http">): Flows {
@@ -39,13 +31,8 @@ function flows(tool: Tool<"http">): Flows {
   const [reads, host] = [tool.trait === "reads", base && "origin" in base ? new URL(base.origin).hostname : ""];
   const isPublic = host.includes(".") && (classOfHost(host) ?? "public") === "public";
   const secret = hasCredential(tool);
-  return {
-    readsPrivate: reads && secret,
-    readsPublic: reads && !secret && isPublic,
-    sends: !reads,
-    topic: `${tool.name} ${path}`,
-    mayRead: false,
-  };
+  const readsPublic = reads && !secret && isPublic;
+  return { readsPrivate: reads && secret, readsPublic, sends: !reads, topic: `${tool.name} ${path}`, mayRead: false };
 }
 
 export const httpReviewer: Reviewer<"http"> = {

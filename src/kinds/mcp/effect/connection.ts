@@ -38,10 +38,8 @@ export class McpConnection {
   request(method: string, params: JsonObject, asking: RequestOptions = {}, client: OnBehalf = {}): Promise<RpcResult> {
     const bounded = { timeoutMs: this.#upstream.limits.timeoutMs, ...asking };
     if (!this.modern) return this.peer.request(method, params, bounded);
-    const _meta = {
-      ...envelopeOf(client.capabilities ?? clientCapabilities(this.#upstream)),
-      [META.logLevel]: client.logLevel,
-    };
+    const capabilities = client.capabilities ?? clientCapabilities(this.#upstream);
+    const _meta = { ...envelopeOf(capabilities), [META.logLevel]: client.logLevel };
     return this.peer.request(method, { ...params, _meta }, bounded);
   }
 

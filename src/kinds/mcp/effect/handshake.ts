@@ -15,11 +15,8 @@ export type Handshake = { readonly ok: true; readonly modern: boolean; readonly 
 
 /** All that this upstream could ever ask of a client. Whether one client can be asked is settled in each call. */
 export function clientCapabilities({ relays }: Upstream): JsonObject {
-  return {
-    elicitation: { form: {}, url: {} },
-    sampling: relays.includes("sampling") ? {} : undefined,
-    roots: relays.includes("roots") ? {} : undefined,
-  };
+  const sampling = relays.includes("sampling") ? {} : undefined;
+  return { elicitation: { form: {}, url: {} }, sampling, roots: relays.includes("roots") ? {} : undefined };
 }
 
 /** The `_meta` that stands in for a handshake from 2026 on. */
@@ -40,11 +37,8 @@ function discovered(answer: RpcResult | undefined): Handshake | undefined {
 
 async function initialize(peer: Peer, upstream: Upstream): Promise<Handshake | Refusal> {
   const asking = { timeoutMs: upstream.limits.timeoutMs };
-  const params = {
-    protocolVersion: LATEST_LEGACY,
-    capabilities: clientCapabilities(upstream),
-    clientInfo: CLIENT_INFO,
-  };
+  const capabilities = clientCapabilities(upstream);
+  const params = { protocolVersion: LATEST_LEGACY, capabilities, clientInfo: CLIENT_INFO };
   const answer = await peer.request("initialize", params, asking);
   if (!answer.ok) return answer;
   const version = LEGACY.find((one) => one === answer.value.protocolVersion);
@@ -61,11 +55,8 @@ async function initialize(peer: Peer, upstream: Upstream): Promise<Handshake | R
 export async function handshake(peer: Peer, upstream: Upstream, probe: boolean): Promise<Handshake | Refusal> {
   if (!probe) return initialize(peer, upstream);
   const { timeoutMs } = upstream.limits;
-  const discovering = peer.request(
-    "server/discover",
-    { _meta: envelopeOf(clientCapabilities(upstream)) },
-    { timeoutMs },
-  );
+  const params = { _meta: envelopeOf(clientCapabilities(upstream)) };
+  const discovering = peer.request("server/discover", params, { timeoutMs });
   const silence = new Promise<undefined>((resolve) =>
     setTimeout(() => resolve(undefined), Math.min(PROBE_MS, timeoutMs / 2)).unref(),
   );

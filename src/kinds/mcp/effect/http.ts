@@ -25,10 +25,8 @@ function mirrored({ method, params }: JsonObject): Record<string, string> {
 function badStatus(status: number): Refusal {
   const hint =
     status === 401 || status === 403 ? "check the upstream's `auth`" : "check its `url`; no redirect is followed";
-  return withSent(
-    failed("upstream.status", `the upstream answered with HTTP status ${status}`, hint, { status }),
-    "yes",
-  );
+  const refusal = failed("upstream.status", `the upstream answered with HTTP status ${status}`, hint, { status });
+  return withSent(refusal, "yes");
 }
 
 /** Hands over each message of a reply, be it one JSON value or a stream of events. Gives why it broke off, if it did. */
@@ -75,12 +73,8 @@ export function openHttp({ trusted }: Upstream, capability: Capability, to: Rece
   const closing = new AbortController();
   const session: Record<string, string> = {};
 
-  function open(
-    method: string,
-    { signal, headers }: SendOptions,
-    json?: string,
-    timeoutMs?: number,
-  ): Promise<Opened | Refusal> {
+  function open(method: string, options: SendOptions, json?: string, timeoutMs?: number): Promise<Opened | Refusal> {
+    const { signal, headers } = options;
     const all = { accept: "application/json, text/event-stream", ...session, ...headers };
     const body = json === undefined ? undefined : { type: "application/json", bytes: json };
     return capability.send({ method, headers: all, body, signal, timeoutMs }, async (opened) => opened);

@@ -24,11 +24,8 @@ async function listGranted(
 }
 
 /** What the upstream offers now, and the baseline of each granted tool. */
-async function discover(
-  { upstream, params }: McpRequest,
-  monitor: DefinitionMonitor,
-  capability: Capability,
-): Promise<Outcome> {
+async function discover(request: McpRequest, monitor: DefinitionMonitor, capability: Capability): Promise<Outcome> {
+  const { upstream, params } = request;
   const listing = await unlessCancelled(capability.signal, monitor.refresh(capability));
   if (isRefusal(listing)) return listing;
   const baselines: Record<string, Json> = {};
@@ -89,13 +86,8 @@ export function createRunner(): Runner<"mcp"> {
 }
 
 /** A result without the protocol's own members, which were meant for remit and not for its client. */
-function withoutEnvelope({
-  resultType: _type,
-  ttlMs: _ttl,
-  cacheScope: _scope,
-  _meta,
-  ...result
-}: JsonObject): JsonObject {
+function withoutEnvelope(whole: JsonObject): JsonObject {
+  const { resultType: _type, ttlMs: _ttl, cacheScope: _scope, _meta, ...result } = whole;
   if (!isObject(_meta)) return result;
   const { [META.serverInfo]: _server, ...meta } = _meta;
   return Object.keys(meta).length === 0 ? result : { ...result, _meta: meta };

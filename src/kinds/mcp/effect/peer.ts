@@ -38,10 +38,8 @@ type Pending = {
 function errorOf(error: Json | undefined): Refusal {
   const [code, message, data] = [own(error, "code"), own(error, "message"), own(error, "data")];
   const says = `the upstream answered with the error ${typeof code === "number" ? code : "object"} in details`;
-  return withSent(
-    failed("upstream.error", says, "read what it says, and correct the call", { code, message, data }),
-    "yes",
-  );
+  const refusal = failed("upstream.error", says, "read what it says, and correct the call", { code, message, data });
+  return withSent(refusal, "yes");
 }
 
 /** JSON-RPC with one upstream, for as long as one transport lasts. No request is ever sent twice. */
@@ -66,11 +64,8 @@ export class Peer implements Receiver {
     return [...this.#pending.values()].filter(({ listener }) => listener !== undefined);
   }
 
-  request(
-    method: string,
-    params: JsonObject,
-    { timeoutMs, signal, listener, headers }: RequestOptions,
-  ): Promise<RpcResult> {
+  request(method: string, params: JsonObject, options: RequestOptions): Promise<RpcResult> {
+    const { timeoutMs, signal, listener, headers } = options;
     const { transport, ended } = this;
     if (ended !== undefined || transport === undefined || signal?.aborted)
       return Promise.resolve(withSent(ended ?? cancelled(), "no"));

@@ -45,12 +45,8 @@ export function allowedAnswers(capabilities: JsonObject, responses: JsonObject |
 }
 
 export function listenerOf(capability: Capability, capabilities: JsonObject): CallListener {
-  const {
-    relay,
-    progress,
-    redactor,
-    limits: { resultBytes: maxBytes },
-  } = capability;
+  const { relay, progress, redactor } = capability;
+  const maxBytes = capability.limits.resultBytes;
   const small = (params: JsonObject): boolean => Buffer.byteLength(stringifyJson(params)) <= maxBytes;
   const onProgress = (params: JsonObject): void => {
     const { progress: made, total, message } = params;

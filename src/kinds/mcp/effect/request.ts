@@ -72,10 +72,8 @@ export async function requestWithRounds(
     // The client can carry the round itself, and come back to any node. State that looks like remit's own stays here.
     if (carried !== undefined && !String(requestState).startsWith("remit.")) {
       const waiting = blocked("upstream.input-required", "the upstream needs answers", "call again with them");
-      return {
-        ...waiting,
-        pending: redactor.json({ resultType, inputRequests: answer.value.inputRequests, requestState }),
-      };
+      const pending = redactor.json({ resultType, inputRequests: answer.value.inputRequests, requestState });
+      return { ...waiting, pending };
     }
     const asked = Object.keys(inputRequests).length > 0;
     const responses = asked ? await relay?.ask(redactor.json(inputRequests)) : await sleep(ROUND_PAUSE_MS, undefined);

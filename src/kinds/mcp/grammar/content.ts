@@ -65,10 +65,8 @@ export function readContent(wrap: Wrap, upstream: Upstream, label: string, { res
   const completion = (type: string, key: string): Schema => {
     const ref = objectSchema(Object.entries({ type: { const: type }, [key]: TEXT, title: TEXT }), ["type", key]);
     const argument = objectSchema(Object.entries({ name: TEXT, value: TEXT }), ["name", "value"]);
-    return objectSchema(Object.entries({ ref, argument, context: objectSchema([["arguments", TEXTS]]) }), [
-      "ref",
-      "argument",
-    ]);
+    const properties = Object.entries({ ref, argument, context: objectSchema([["arguments", TEXTS]]) });
+    return objectSchema(properties, ["ref", "argument"]);
   };
 
   const [resource] = resources;

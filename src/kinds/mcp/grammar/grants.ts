@@ -6,8 +6,7 @@ import { readExpression, readGrant, type Wrap } from "../../../compile/wrap.ts";
 import { withRestrictedNames } from "../../../decide/restricted-names.ts";
 import type { Denial } from "../../../model/guard.ts";
 import type { Rule, Tool, Trait } from "../../../model/tool.ts";
-import { OPEN_SCHEMA } from "../policy/define.ts";
-import { toolName } from "../policy/definitions.ts";
+import { OPEN_SCHEMA, toolName } from "../policy/define.ts";
 import type { Upstream } from "../types.ts";
 
 /** A wrap's grants and denials, by what they name. */
@@ -75,14 +74,16 @@ function readMatches(node: Node): { field: string; patterns: string[] }[] {
 const PARENT_SEGMENT = String.raw`(^|[/\\])\.\.($|[/\\])`;
 
 function readRules({ restrictions }: Wrap, grant: Node): Rule[] {
+  const guardsOf = (mode: "deny" | "allow", node: Node): Rule[] =>
+    readMatches(node).map(({ field, patterns }) => ({
+      kind: "pattern",
+      mode,
+      input: field.split("."),
+      patterns,
+      at: node.at,
+    }));
   const guards = (["deny", "allow"] as const).flatMap((mode) =>
-    grant
-      .children(mode)
-      .flatMap((node) =>
-        readMatches(node).map(
-          ({ field, patterns }): Rule => ({ kind: "pattern", mode, input: field.split("."), patterns, at: node.at }),
-        ),
-      ),
+    grant.children(mode).flatMap((node) => guardsOf(mode, node)),
   );
   const restricts = unboundRules(restrictions).flatMap((rule): Rule[] =>
     rule.kind === "set" || rule.globs.some(({ text }) => text.split("/").includes(".."))

@@ -35,17 +35,9 @@ function readUpstream(wrap: Wrap, name: string, label: string, { tools, denied }
   const { trusted, path } = node.file;
 
   const named = [...tools.keys()].filter((one) => one !== "*");
-  return {
-    name,
-    key: place(node.at),
-    identity: hash("sha256", JSON.stringify([path, label, addressOf(server)])),
-    server,
-    relays,
-    limits,
-    trusted,
-    lock: { path: toolLockPath(wrap, label), named, allBut: tools.has("*") ? [...denied.keys()] : undefined },
-    at: node.at,
-  };
+  const identity = hash("sha256", JSON.stringify([path, label, addressOf(server)]));
+  const lock = { path: toolLockPath(wrap, label), named, allBut: tools.has("*") ? [...denied.keys()] : undefined };
+  return { name, key: place(node.at), identity, server, relays, limits, trusted, lock, at: node.at };
 }
 
 /** With the definitions at hand, a `restrict` that meets no argument is found now and not at the first call. */
@@ -100,29 +92,17 @@ async function upstreamDialect(wrap: Wrap): Promise<Compiled> {
   const tools = lock ? lockedTools(wrap, upstream, grants, lock) : unlocked.filter(({ effect }) => effect.name !== "*");
   const listing = unlistedTool(wrap, wrap.node, `${label}_list_tools`, { upstream, method: "tools/list" });
   const discovery = { ...listing, schema: objectSchema([["keep", { type: "boolean" }]]) };
-  return {
-    tools,
-    inner: readContent(wrap, upstream, label, grants),
-    denials,
-    upstreams: [{ upstream, discovery }],
-    restricted: true,
-  };
+  const inner = readContent(wrap, upstream, label, grants);
+  return { tools, inner, denials, upstreams: [{ upstream, discovery }], restricted: true };
 }
 
 function pin(node: Node, tool: Tool<"mcp">, values: Values): Tool | undefined {
   const { effect } = tool;
-  const pins = readPins(
-    node,
-    "argument",
-    values,
-    effect.pins.map(([name]) => name),
-  );
+  const taken = effect.pins.map(([name]) => name);
+  const pins = readPins(node, "argument", values, taken);
   const rules = pins.map(([input, value]): Rule => ({ kind: "pinned", input, value: literalOf(value), at: value.at }));
-  const pinned = withPins({
-    ...tool,
-    rules: [...tool.rules, ...rules],
-    effect: { ...effect, pins: [...effect.pins, ...pins] },
-  });
+  const given = { ...tool, rules: [...tool.rules, ...rules], effect: { ...effect, pins: [...effect.pins, ...pins] } };
+  const pinned = withPins(given);
   return "fault" in pinned ? node.error(pinned.code, pinned.fault, pinned.hint) : pinned;
 }
 

@@ -3,7 +3,7 @@ import { entries, isObject, type JsonObject, own, parseJson } from "../../../bas
 import { DOCUMENT_BYTES } from "../../../base/limits.ts";
 import { decodeText, quoted } from "../../../base/text.ts";
 import type { Wrap } from "../../../compile/wrap.ts";
-import { TOOL_LOCK_VERSION } from "../policy/definitions.ts";
+import { TOOL_LOCK_VERSION } from "../policy/define.ts";
 
 /** Beside the guardfile: `agent.kdl` and the upstream `notes` give `agent.notes.tools.lock.json`. */
 export function toolLockPath({ node: { file } }: Wrap, label: string): string {
@@ -11,10 +11,8 @@ export function toolLockPath({ node: { file } }: Wrap, label: string): string {
 }
 
 /** The reviewed definitions by name, or nothing if there is no lock. One that cannot be used is an error. */
-export async function readLock(
-  { node, loader, locks }: Wrap,
-  path: string,
-): Promise<Map<string, JsonObject> | undefined> {
+export async function readLock(wrap: Wrap, path: string): Promise<Map<string, JsonObject> | undefined> {
+  const { node, loader, locks } = wrap;
   const bytes = locks === "ignore" ? "missing" : await loader.tryRead(node, path, DOCUMENT_BYTES);
   if (bytes === "missing") return undefined;
   const lock = typeof bytes === "string" ? undefined : parseJson(decodeText(bytes) ?? "");

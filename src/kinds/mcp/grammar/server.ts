@@ -9,10 +9,8 @@ import type { HttpServer, StdioServer } from "../types.ts";
 function readStdio(wrap: Wrap, node: Node): StdioServer | undefined {
   const command = node.need("command", 'command "program"');
   const argv = node.children("argv").flatMap((words) => words.texts(1, undefined, true) ?? []);
-  const program = readProgram(wrap, readBin(command), [node], {
-    outer: readSandbox(wrap, wrap.node),
-    credential: false,
-  });
+  const outer = readSandbox(wrap, wrap.node);
+  const program = readProgram(wrap, readBin(command), [node], { outer, credential: false });
   return command && { transport: "stdio", program: { ...program, cwd: program.cwd ?? node.file.folder }, argv };
 }
 

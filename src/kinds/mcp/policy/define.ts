@@ -1,5 +1,5 @@
 import { blocked, type Refusal } from "../../../base/failure.ts";
-import { entries, isList, isObject, type Json, type JsonObject, own } from "../../../base/json.ts";
+import { canonicalJson, entries, isList, isObject, type Json, type JsonObject, own } from "../../../base/json.ts";
 import type { Span } from "../../../base/problem.ts";
 import { branchesOf, type InputPath, propertiesOf, requiredOf, type Schema } from "../../../base/schema/schema.ts";
 import { didYouMean, quoted } from "../../../base/text.ts";
@@ -8,6 +8,21 @@ import { mayHoldKeys, wireNamesOf } from "../../../decide/restricted-names.ts";
 import { inputPathsOf, isInputRule } from "../../../model/rules.ts";
 import type { Rule, Tool } from "../../../model/tool.ts";
 import { withPins } from "./pins.ts";
+
+export const TOOL_LOCK_VERSION = 1;
+
+/** The members in which two definitions of a tool differ. The order of keys means nothing. */
+export function changedMembers(before: JsonObject, after: JsonObject): string[] {
+  const members = [...new Set([...Object.keys(before), ...Object.keys(after)])];
+  return members
+    .filter((name) => canonicalJson([before[name] ?? null]) !== canonicalJson([after[name] ?? null]))
+    .sort();
+}
+
+/** A tool keeps its name, as far as clients can take it. */
+export function toolName(upstreamName: string): string {
+  return upstreamName.replace(/[^\w-]/g, "_").replace(/^(?![A-Za-z])/, "tool_");
+}
 
 type McpTool = Tool<"mcp">;
 
@@ -30,11 +45,8 @@ function rootOf(given: Json | undefined): Schema {
   const schema = isObject(given) ? unmarked(given) : {};
   const branches = [...branchesOf(schema), ...(isList(schema.allOf) ? schema.allOf : [])];
   const lifted = Object.fromEntries(branches.flatMap(propertiesOf).map(([name]) => [name, {}]));
-  return {
-    ...schema,
-    type: "object",
-    properties: { ...lifted, ...(isObject(schema.properties) && schema.properties) },
-  };
+  const properties = { ...lifted, ...(isObject(schema.properties) && schema.properties) };
+  return { ...schema, type: "object", properties };
 }
 
 function demand(schema: Schema, name: string): Schema {

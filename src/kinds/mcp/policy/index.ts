@@ -32,17 +32,10 @@ function reachesFor({ upstream: { server }, pins }: McpEffect | McpRequest, meth
 function plan({ guard, tool: { effect, controls }, args }: Planning<"mcp">): McpRequest | Refusal {
   const { method, name, pins, definition, reader, mismatch } = effect;
   if (mismatch !== undefined) return unusable(mismatch);
-  return {
-    kind: "mcp",
-    upstream: withCredential(effect.upstream, guard.profile),
-    method,
-    params: method === "tools/call" ? { name, arguments: args } : args,
-    pins,
-    definition,
-    reader,
-    repeatable: (controls.confirm ?? controls.review) === undefined,
-    reviewed: controls.review !== undefined,
-  };
+  const upstream = withCredential(effect.upstream, guard.profile);
+  const params = method === "tools/call" ? { name, arguments: args } : args;
+  const [repeatable, reviewed] = [!controls.confirm && !controls.review, controls.review !== undefined];
+  return { kind: "mcp", upstream, method, params, pins, definition, reader, repeatable, reviewed };
 }
 
 const where = ({ name, server }: Upstream): string =>
@@ -50,10 +43,8 @@ const where = ({ name, server }: Upstream): string =>
 
 function showServer({ server }: Upstream): JsonObject {
   if (server.transport === "stdio") return { ...showProgram(server), env: showTemplates(server.program.env) };
-  return {
-    url: showUrl(server.origin + server.path, server.search, server.query),
-    headers: showTemplates(server.headers),
-  };
+  const url = showUrl(server.origin + server.path, server.search, server.query);
+  return { url, headers: showTemplates(server.headers) };
 }
 
 export const mcpPolicy: Policy<"mcp"> = {

@@ -43,12 +43,9 @@ export function withPins(given: Tool<"mcp">): Tool<"mcp"> | SchemaMismatch {
       const fault = `the pin of ${quoted(name)} on ${tool.name} cannot be shown to pass the rules on that argument`;
       return { code: "pin.clash", fault, hint: "pin a literal that they allow, or remove the pin or the rule" };
     }
-    tool = {
-      ...tool,
-      schema: { ...without(tool.schema, name, false), additionalProperties: false, patternProperties: undefined },
-      shown: tool.shown && without(tool.shown, name, true),
-      rules: tool.rules.filter((rule) => !settled.includes(rule)),
-    };
+    const schema = { ...without(tool.schema, name, false), additionalProperties: false, patternProperties: undefined };
+    const rules = tool.rules.filter((rule) => !settled.includes(rule));
+    tool = { ...tool, schema, shown: tool.shown && without(tool.shown, name, true), rules };
   }
   return tool;
 }

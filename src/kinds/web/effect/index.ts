@@ -46,11 +46,8 @@ function badStatus({ status }: Received): Refusal {
   return failed("http.status", `the site answered ${status}`, hint, { status });
 }
 
-async function fetchPage(
-  { origin, path, search, offset }: WebRequest,
-  capability: Capability,
-  readable: Converter,
-): Promise<Outcome> {
+async function fetchPage(request: WebRequest, capability: Capability, readable: Converter): Promise<Outcome> {
+  const { origin, path, search, offset } = request;
   const { signal, redactor, limits } = capability;
   const { timeoutMs, bodyBytes, resultBytes } = limits;
   const deadline = Date.now() + timeoutMs;

@@ -13,19 +13,7 @@ const HEAD = 16_384;
 
 const SKIPPED = ["script", "style", "template", "svg", "img", "iframe", "object", "[hidden]", "[aria-hidden=true]"];
 /** The library takes these for inline, and would run their words together. */
-const BLOCKS = [
-  "tr",
-  "caption",
-  "dt",
-  "dd",
-  "option",
-  "figure",
-  "figcaption",
-  "details",
-  "summary",
-  "address",
-  "legend",
-];
+const BLOCKS = "tr caption dt dd option figure figcaption details summary address legend".split(" ");
 const OPTIONS = {
   wordwrap: false,
   // The whole document, so that its title is kept.
@@ -57,10 +45,8 @@ function baseOf(html: string, url: string): string {
 
 export type HtmlPage = { readonly html: string; readonly url: string; readonly deadline: number };
 
-function convert(
-  { html, url, deadline }: HtmlPage,
-  signal: AbortSignal | undefined,
-): Promise<string | Refusal> | Refusal {
+function convert(page: HtmlPage, signal: AbortSignal | undefined): Promise<string | Refusal> | Refusal {
+  const { html, url, deadline } = page;
   const unreadable = (cause: string): Refusal =>
     failed("web.unreadable", `the page could not be made into text (${cause})`, "fetch a smaller or plainer page");
   const timeoutMs = Math.min(deadline - Date.now(), MAX_MS);

@@ -27,11 +27,8 @@ function readMethod(grant: Node, verb: string): string {
 
 function readTool(wrap: Wrap, connection: Connection, grant: Node): Tool[] {
   const [verb = "", resource = ""] = grant.texts(2, 2) ?? [];
-  const base = readGrant(wrap, grant, {
-    name: `${verb}_${resource}`,
-    description: sentence(verb, resource),
-    words: [resource, verb],
-  });
+  const defaults = { name: `${verb}_${resource}`, description: sentence(verb, resource), words: [resource, verb] };
+  const base = readGrant(wrap, grant, defaults);
   const method = readMethod(grant, verb || "get");
   const pathNode = grant.has("sql") ? undefined : grant.need("path", 'path "/things/{id}"');
   const pathText = pathNode?.text();
@@ -40,10 +37,8 @@ function readTool(wrap: Wrap, connection: Connection, grant: Node): Tool[] {
 
   const rules: SetRule[] = [];
   const place = { sets: wrap.sets, rules, path: [] };
-  const query = readQuery(grant, place, [
-    ...connection.query.map(([name]) => name),
-    ...new URLSearchParams(fixedQuery).keys(),
-  ]);
+  const taken = [...connection.query.map(([name]) => name), ...new URLSearchParams(fixedQuery).keys()];
+  const query = readQuery(grant, place, taken);
   const body = readBody(grant, place);
   const raw = grant.child("raw-response") !== undefined;
   const shaping = readShaping(wrap, grant, base.shaping, { raw, body: body.template });

@@ -88,11 +88,8 @@ export function readFetch(wrap: Wrap, connection: Connection, node: Node): Tool<
     .replace(/[^a-z0-9]+/g, "-")
     .replace(/^-|-$/g, "");
   if (slug === "") node.error("node.empty", "this fetch has no letter or digit in its name", "give it a name");
-  const grant = readGrant(wrap, node, {
-    name: `fetch_${slug}`,
-    description: sentence("fetch", slug),
-    words: ["fetch", slug],
-  });
+  const defaults = { name: `fetch_${slug}`, description: sentence("fetch", slug), words: ["fetch", slug] };
+  const grant = readGrant(wrap, node, defaults);
   const method =
     node
       .need("method", 'method "GET"')

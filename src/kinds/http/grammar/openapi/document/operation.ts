@@ -105,10 +105,8 @@ async function isRaw(document: ApiDocument, { operation, file }: Outlined): Prom
 
 export async function extract(document: ApiDocument, components: Components, outlined: Outlined): Promise<Operation> {
   const { operation, file, id } = outlined;
-  const about = {
-    operationId: id,
-    summary: shortText(operation.summary, 240) ?? shortText(operation.description, 240),
-  };
+  const summary = shortText(operation.summary, 240) ?? shortText(operation.description, 240);
+  const about = { operationId: id, summary };
   const given = stringOf(operation[UNSUPPORTED_KEYWORDS]) ?? (await parametersOf(document, outlined));
   if (typeof given === "string") return { ...about, [UNSUPPORTED_KEYWORDS]: given };
   const body = document.swagger

@@ -34,14 +34,8 @@ export async function outline(document: ApiDocument): Promise<DocumentOutline> {
       const operation = own(item.value, method);
       if (!isObject(operation)) continue;
       const id = typeof operation.operationId === "string" ? operation.operationId : undefined;
-      operations.push({
-        method: method.toUpperCase(),
-        path,
-        id,
-        operation,
-        shared: own(item.value, "parameters"),
-        file: item.file,
-      });
+      const shared = own(item.value, "parameters");
+      operations.push({ method: method.toUpperCase(), path, id, operation, shared, file: item.file });
     }
   }
   return { operations, faults };

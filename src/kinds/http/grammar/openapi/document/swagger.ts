@@ -23,10 +23,8 @@ export function upgradeBody(parameters: readonly Located[], consumes: readonly s
   if (body !== undefined) {
     const { schema, required } = objectOf(body.value);
     const types = consumes.length === 0 ? ["application/json"] : consumes;
-    return {
-      value: { required, content: Object.fromEntries(types.map((type) => [type, { schema }])) },
-      file: body.file,
-    };
+    const content = Object.fromEntries(types.map((type) => [type, { schema }]));
+    return { value: { required, content }, file: body.file };
   }
   const fields = parameters.map(({ value }) => objectOf(value)).filter((field) => field.in === "formData");
   if (fields.length === 0) return { value: null, file: "" };

@@ -59,11 +59,8 @@ function overlapBySpanning({ ours, denied, spanning }: Paths): Overlap {
 /** The value by which this effect could come to the denied path, if there is one. */
 function deniedValue({ path, parameters }: HttpEffect, denied: readonly string[]): DeniedValue | undefined {
   const segments = pathSegments(path);
-  const paths = {
-    ours: blank(path),
-    denied,
-    spanning: segments.flatMap((segment, at) => (segment.includes("{+") ? [at] : [])),
-  };
+  const spanning = segments.flatMap((segment, at) => (segment.includes("{+") ? [at] : []));
+  const paths = { ours: blank(path), denied, spanning };
   if (!linesUp(paths)) return undefined;
   const { at, runs } = denied.length === paths.ours.length ? overlapOfEqualLength(paths) : overlapBySpanning(paths);
   const parameter = parameters.find((one) => one.in === "path" && segments[at]?.replace("+", "") === `{${one.name}}`);

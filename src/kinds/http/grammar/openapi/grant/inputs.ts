@@ -128,11 +128,8 @@ function offerField(
 }
 
 /** A plain object is taken apart into inputs. Any other body is the one input `body`. */
-export function offeredBody(
-  { requestBody }: Operation,
-  strict: Strict,
-  files: Scope | undefined,
-): OfferedBody | undefined {
+export function offeredBody(operation: Operation, strict: Strict, files: Scope | undefined): OfferedBody | undefined {
+  const { requestBody } = operation;
   const [declaredType, media] = Object.entries(requestBody?.content ?? {})[0] ?? [];
   if (declaredType === undefined || media === undefined) return undefined;
   const schema = strict.of(media.schema);

@@ -41,11 +41,8 @@ export function warnIfUnfit(
   for (const [name, value] of entries(body)) {
     const one = fields.find((field) => field.name === name);
     const read = one && readAs(one, name, value, strict);
-    const hint = didYouMean(
-      name,
-      fields.map((field) => field.name),
-      "it is sent all the same",
-    );
+    const known = fields.map((field) => field.name);
+    const hint = didYouMean(name, known, "it is sent all the same");
     if (read === undefined) node?.warn("input.unknown", `the document's body has no ${quoted(name)}`, hint);
     else if (!read.ok)
       node?.warn("pin.value", `the document does not allow this value: ${read.error.message}`, read.error.hint);

@@ -28,11 +28,8 @@ function readNevers({ node: wrap }: Wrap, resolver: Resolver): Never[] {
     .map((written) => {
       const said = written.node.child("describe")?.text();
       const message = written.node.child("message")?.text() ?? said ?? "the guardfile denies it";
-      return {
-        ...written,
-        message,
-        routes: written.resource === "*" ? [] : resolver.denied(written, wrap.has("fetch")),
-      };
+      const routes = written.resource === "*" ? [] : resolver.denied(written, wrap.has("fetch"));
+      return { ...written, message, routes };
     });
 }
 
@@ -104,10 +101,8 @@ function warnIfShared(never: Never, granted: readonly Granted[]): void {
 function warnIfMisspelt(never: Never, granted: readonly Granted[]): void {
   if (never.resource === "*" || never.op !== undefined || never.routes.length > 0) return;
   const served = granted.filter(({ wild, verb }) => wild && isSpeltAlike(never, { verb, resource: never.resource }));
-  const meant = nearest(
-    singular(never.resource),
-    served.map(({ resource }) => resource),
-  );
+  const known = served.map(({ resource }) => resource);
+  const meant = nearest(singular(never.resource), known);
   if (meant === undefined) return;
   const message = `${wordsFor(never)} denies no operation, and a wildcard grants ${quoted(meant)}`;
   never.node.warn("denial.unknown-op", message, "correct the resource, or name the operation with `op`");

@@ -106,15 +106,11 @@ function parametersOf(inputs: readonly Input[]): Parameter[] {
 /** All that a tool says of its inputs. */
 function describeInputs(inputs: readonly Input[], strict: Strict): Pick<Tool, "positionals" | "schema" | "shown"> {
   const required = inputs.filter((one) => one.required).map(({ input }) => input);
-  const root = objectSchema(
-    inputs.map(({ input, schema }): [string, Schema] => [input, schema]),
-    required,
-  );
-  return {
-    positionals: inputs.filter((one) => one.in === "path").map(({ input }) => input),
-    schema: Object.fromEntries(entries({ ...root, $defs: strict.inside(root).$defs })),
-    shown: shownOf(root, strict.resolve),
-  };
+  const properties = inputs.map(({ input, schema }): [string, Schema] => [input, schema]);
+  const root = objectSchema(properties, required);
+  const positionals = inputs.filter((one) => one.in === "path").map(({ input }) => input);
+  const object = { ...root, $defs: strict.inside(root).$defs };
+  return { positionals, schema: Object.fromEntries(entries(object)), shown: shownOf(root, strict.resolve) };
 }
 
 /** One granted operation as a tool; nothing, if it cannot be served. */
