@@ -11,7 +11,7 @@ type Maybe = Json | undefined;
 const items = (value: Maybe): readonly Json[] => (isList(value) ? value : []);
 
 function combineLeaf({ combine, default: fallback }: Leaf, config: Maybe, caller: Maybe): Maybe {
-  // A default holds a config down just as the caller's own value would.
+  // A default limits a config just as the caller's own value would.
   const ours = caller ?? fallback;
   if (config === undefined) return combine === "union" && ours ? [...new Set(items(ours))] : ours;
   switch (combine) {
@@ -88,7 +88,7 @@ export function applyTable(table: LeafTable, config: unknown, caller: unknown = 
   if (diagnostics.failed) return notApplied(table, diagnostics.list());
 
   const effective = combine(tree, [theirs, ours], "", diagnostics);
-  const heard = table.leaves.filter(({ path }) => filter.heard.has(path));
+  const heard = table.leaves.filter(({ path }) => filter.accepted.has(path));
   const said = (path: string): Json[] =>
     valuesAt(
       theirs,

@@ -6,7 +6,7 @@ import type { LeafTable } from "./table.ts";
 
 export const CONFIG_BOUNDS = { bytes: 1024 * 1024, nodes: 100_000, aliases: 64, depth: MAX_DEPTH };
 
-/** What people leave in a config, and the parser then stumbles over some way further on. */
+/** Common mistakes in a config, which the parser would report at a later, misleading position. */
 const SLIPS: readonly (readonly [RegExp, string])[] = [
   [/^```/m, "remove the Markdown fence"],
   [/^ *\t/m, "indent with spaces, not tabs"],

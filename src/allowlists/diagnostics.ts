@@ -3,7 +3,7 @@ import { asciiOnly } from "./keys.ts";
 /** Something that was left out or refused. `reason` is a stable code; a failure has a `hint`. None holds a value. */
 export type Diagnostic = { readonly key: string; readonly reason: string; readonly hint?: string };
 
-const MOST = 127;
+const MAX_KEPT = 127;
 const KEY_LENGTH = 512;
 const TRUNCATED: Diagnostic = { key: "", reason: "diagnostics.truncated" };
 
@@ -49,13 +49,13 @@ export class Diagnostics {
   #keep({ key, ...rest }: Diagnostic): void {
     this.#count++;
     this.#kept.push({ key: asciiOnly(key.slice(0, KEY_LENGTH)).slice(0, KEY_LENGTH), ...rest });
-    if (this.#kept.length > 8 * MOST) this.#trim();
+    if (this.#kept.length > 8 * MAX_KEPT) this.#trim();
   }
 
   #trim(): void {
     const sorted = this.#kept.sort((a, b) => fatal(b) - fatal(a) || order(a, b));
     const distinct = sorted.filter((one, index) => index === 0 || order(one, sorted[index - 1] ?? one) !== 0);
-    this.#truncated ||= distinct.length > MOST;
-    this.#kept = distinct.slice(0, MOST);
+    this.#truncated ||= distinct.length > MAX_KEPT;
+    this.#kept = distinct.slice(0, MAX_KEPT);
   }
 }

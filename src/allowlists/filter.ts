@@ -21,7 +21,7 @@ const dataAt = (object: object, key: string | number): unknown => Object.getOwnP
 /** One walk over a config, which copies what the table admits and nothing else. */
 export class Filter {
   /** The paths of the leaves that were found. */
-  readonly heard = new Set<string>();
+  readonly accepted = new Set<string>();
   ignored = 0;
   readonly #diagnostics: Diagnostics;
   readonly #trusted: boolean;
@@ -50,7 +50,7 @@ export class Filter {
   #member(branch: Branch<Leaf>, value: unknown, at: string): Json | undefined {
     const { leaf, list } = branch;
     if (value === undefined) return this.#absent(branch, at);
-    if (leaf !== undefined) this.heard.add(leaf.path);
+    if (leaf !== undefined) this.accepted.add(leaf.path);
     const one = (item: unknown, where: string): Json | undefined =>
       leaf === undefined ? this.container(branch, item, where) : this.#scalar(leaf, item, where);
     if (!list) return one(value, at);

@@ -23,7 +23,7 @@ export type Leaf = {
   readonly shown?: boolean;
 };
 
-/** Which keys of an untrusted config are heard, and how each combines with the caller's own settings. */
+/** Which keys of an untrusted config are accepted, and how each combines with the caller's own settings. */
 export type LeafTable = Allowlist<Leaf>;
 
 const KEY = "[A-Za-z_$][A-Za-z0-9_$-]*";
@@ -49,7 +49,7 @@ const WANTED: Readonly<Record<Leaf["type"], string>> = {
   glob: "a glob, as text",
 };
 
-/** What would fit the leaf, in words. */
+/** The values that the leaf accepts, in words. */
 export function wantedAt({ type, oneOf, min }: Leaf): string {
   const choices = oneOf?.map((one) => JSON.stringify(one));
   if (choices !== undefined) return `${listed(choices, "or")}${type === "integer" ? ", without quotes" : ""}`;

@@ -53,7 +53,7 @@ function changed(what: string, before: ReadonlyMap<string, Json>, after: Readonl
 
 function grantChanges(words: string, before: Json | undefined, after: Json | undefined): string[] {
   const say = (answer: Json): string => [answer].flat().join(", ") || "no operation";
-  // A denied "*" holds against whatever the document comes to have, so nothing of it can move.
+  // A denied "*" denies whatever the document gains, so it has no changes to report.
   if (/^never \S+ \*$/.test(words)) return [];
   if (isObject(before) || isObject(after)) {
     const resources = new Set([...entries(before), ...entries(after)].map(([resource]) => resource));
@@ -89,7 +89,7 @@ export function lockChanges(previous: JsonObject, next: JsonObject): string[] {
       name.includes("#") ? `the component ${name}, which replies use, changed` : `the replies of ${name} changed`,
     ),
   ];
-  // A new component is told of by what now uses it. One that nothing explains was lost from the lock, as in a merge.
+  // A new component shows in the change of its user. Without such a change, the lock had lost it, as in a merge.
   const lost = [
     ...[...now.keys()].filter((name) => !old.has(name)),
     ...[...after.schemas.keys()].filter((name) => !before.schemas.has(name)),

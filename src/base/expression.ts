@@ -7,7 +7,7 @@ type Budget = { left: number };
 type Evaluation = { readonly value: Json } | { readonly fault: string };
 
 const MAX_VALUES = 8_000_000;
-/** These can give more than they were given. */
+/** These functions can return more data than they were given. */
 const GROWING = ["MultiSelectList", "MultiSelectHash", "Function", "Projection", "ValueProjection", "FilterProjection"];
 
 /** What is wrong with a JMESPath expression, if anything. */

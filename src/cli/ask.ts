@@ -6,13 +6,13 @@ const QUIET_MS = 25;
 
 /** What was typed before a question was shown is no answer to it. */
 async function dropTypedAhead(signal: AbortSignal): Promise<void> {
-  let heard = true;
+  let typed = true;
   const drop = (): void => {
-    heard = true;
+    typed = true;
   };
   process.stdin.on("data", drop).resume();
-  while (heard && !signal.aborted) {
-    heard = false;
+  while (typed && !signal.aborted) {
+    typed = false;
     await sleep(QUIET_MS);
     await nextTurn();
   }

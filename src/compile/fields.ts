@@ -2,8 +2,8 @@ import type { Json } from "../base/json.ts";
 import { type InputPath, objectSchema, type Schema } from "../base/schema/schema.ts";
 import { quoted } from "../base/text.ts";
 import type { SetRule } from "../model/rules.ts";
-import { Node } from "./node.ts";
-import { Sets } from "./sets.ts";
+import type { Node } from "./node.ts";
+import type { Sets } from "./sets.ts";
 
 export type Field = { readonly name: string; readonly schema: Schema; readonly required: boolean; readonly node: Node };
 

@@ -17,7 +17,7 @@ export type PackGuards = {
   readonly held: ReadonlyMap<string, Uint8Array>;
   /** The compiler's words. They quote the pack, so only its author is shown them. */
   readonly problems: readonly Problem[];
-  /** Where the pack seemed to be. */
+  /** The made-up root under which the pack was compiled. */
   readonly root: string;
   readonly analyzed: boolean;
 };
@@ -46,7 +46,7 @@ class PackSources implements Sources {
     return bytes;
   }
 
-  /** Pays for a guardfile before it is parsed: a few megabytes of tiny nodes would take minutes. */
+  /** Charges a guardfile's tokens to the budget before it is parsed: a few megabytes of tiny nodes would take minutes. */
   affords(text: string): boolean {
     this.#tokens -= countUpTo(/[\p{L}\p{N}_-]+|[^ \t]/gu, text, this.#tokens);
     return this.#tokens >= 0;
@@ -58,7 +58,7 @@ class PackSources implements Sources {
     if (!hasFile(this.#reading.inventory, file)) return "missing";
     const bytes = this.member(file);
     if (bytes === undefined || bytes.length > maxBytes) return "too-large";
-    // Every reading is paid for, or a thousand guardfiles could each have one large document parsed.
+    // Every read is charged to the budget, or a thousand guardfiles could each have one large document parsed.
     if (bytes.length > this.#budget || floods(Buffer.from(bytes).toString("latin1"), this.#reading.limits))
       return this.#reading.errors.add("resource.guard-limit", file) ?? "too-large";
     this.#budget -= bytes.length;

@@ -7,7 +7,7 @@ const LONGEST = 256;
 const FLAG = /\b(?:flag|ctf|[a-z]{1,16}ctf)\{[^\s{}]{3,200}\}/gi;
 const WORD = /[A-Za-z0-9_+-]{16,256}/g;
 
-/** Keys, passwords and answers mix letters with digits, or shout. Prose and most names do neither. */
+/** Keys, passwords and answers mix letters with digits, or are all upper case. Prose and most names do neither. */
 function looksSecret(word: string): boolean {
   if (/^\d{4}-\d\d-\d\d/.test(word)) return false;
   return /[A-Za-z]/.test(word) && (/\d/.test(word) || !/[a-z]/.test(word));
@@ -22,7 +22,7 @@ function tokensIn(text: string): string[] {
   return [...(text.match(FLAG) ?? []), ...words, ...(whole.length <= LONGEST ? [whole] : [])];
 }
 
-/** What gives a pack's restricted files away. It is learnt from their content, and so does not rest on any path rule. */
+/** Finds leaks of a pack's restricted files, by tokens from their content and not by any path rule. */
 export class RestrictedTokens {
   /** Tokens by their first characters, each with the file that it came from. */
   readonly #tokens = new Map<string, Map<string, string>>();
@@ -55,7 +55,7 @@ export class RestrictedTokens {
     return found;
   }
 
-  /** The restricted files that a file's name or bytes give away. */
+  /** The restricted files that leak through a file's name or bytes. */
   givenAwayBy(file: string, bytes: Uint8Array): string[] {
     const copied = this.#digests.get(sha256(bytes)) ?? [];
     return [...new Set([copied, ...this.find(file).values(), ...this.find(bytes).values()].flat())];

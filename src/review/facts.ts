@@ -13,7 +13,7 @@ export type FieldWords<T> = {
   readonly [F in keyof Required<T>]: (value: NonNullable<T[F]>) => string | readonly string[] | false;
 };
 
-/** Marks a field that the tool's other words or its rules say already, or that allows nothing. */
+/** Marks a field that is described already by the tool's summary or rules, or that allows nothing. */
 export const SAID = (): false => false;
 
 export function said<K extends string>(...fields: K[]): Record<K, typeof SAID> {

@@ -19,7 +19,7 @@ export type State = {
   readonly approvals: Approvals;
   readonly runs: Runs;
   readonly settings: KeyValueStore;
-  /** What the first process to see it settled for all: baselines and signing keys. */
+  /** Values that the first process stores for all: baselines and signing keys. */
   readonly shared: KeyValueStore;
   /** True only the first time that any process asks about `id`, and never after `expires`. */
   once(id: string, expires: number): Promise<boolean | Refusal>;

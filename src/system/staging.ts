@@ -18,7 +18,7 @@ function unmake(deepest: string, first: string | undefined): void {
   try {
     for (let at = deepest; first !== undefined && at.startsWith(first); at = dirname(at)) rmdirSync(at);
   } catch {
-    // One holds the new folder, or something of another's.
+    // A folder is not empty: it holds the new tree, or someone else's files.
   }
 }
 

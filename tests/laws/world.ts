@@ -91,7 +91,7 @@ wrap docs { root "."; can write doc { path "**" } }
 wrap web { can fetch page { url-prefix "https://docs.invalid" } }
 `;
 
-let shared;
+let shared = null;
 
 /** The mocks, and the locks of the upstreams, which are the same in every world. */
 async function prepare() {

@@ -47,7 +47,7 @@ const upstream = (at: string): GuardfileLeaf[] => [
   ...under(`${at}.annotation-coverage`, "annotated= silent="),
 ];
 
-/** All that is heard of an untrusted guardfile. Widening it raises the version, and changes a reviewed snapshot. */
+/** All that is accepted from an untrusted guardfile. Widening it raises the version, and changes a reviewed snapshot. */
 export const GUARDFILE_LEAVES: Allowlist<GuardfileLeaf> = {
   name: "guardfile",
   version: 1,

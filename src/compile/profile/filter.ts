@@ -15,7 +15,7 @@ import { prune } from "./prune.ts";
 
 const WRAPS = ["wrap", "mcp-upstream"];
 const GRANTS = ["can", "override", "action", "fetch"];
-/** They reach past their wrap, so they outlive it, and what is lost of them concerns the whole file. */
+/** These nodes apply to the whole file, so they stay when their wrap is dropped. */
 const FILE_WIDE = ["options", "hide"];
 /** Nothing inside these could restrict a grant. */
 const INERT = ["description", "instructions", "resource", "prompt", "accept-risk", "test", "server-info", "withhold"];
@@ -38,7 +38,7 @@ function label(wrap: Node, grant: Node): string {
   return TOOL_NAME.test(name) ? name : `${grant.name} on line ${grant.at.line}`;
 }
 
-/** Leaves of untrusted guardfiles only what the profile admits. Ignoring never widens: what it might, it drops. */
+/** Removes from untrusted guardfiles what the profile does not admit. A grant that this could widen is dropped. */
 export class ProfileFilter {
   readonly #ignored = new Diagnostics();
   readonly #dropped = new Diagnostics();

@@ -22,7 +22,7 @@ export class Attempt implements Journal {
   /** Settles once the run is in the store and this attempt holds it. */
   readonly begun: Promise<void>;
   readonly #gate: Gate;
-  readonly #tenure: RunLease;
+  readonly #lease: RunLease;
   readonly #seal: Seal;
   readonly #fresh: ((approval: string | undefined) => NewRun) | undefined;
   readonly #abort = new AbortController();
@@ -35,7 +35,7 @@ export class Attempt implements Journal {
   /** `fresh` describes the run, if this attempt is its first. */
   constructor(gate: Gate, seal: Seal, run: string, fresh?: (approval: string | undefined) => NewRun) {
     this.run = run;
-    this.#tenure = new RunLease(gate.state.store, gate.state.leases, run);
+    this.#lease = new RunLease(gate.state.store, gate.state.leases, run);
     this.#gate = gate;
     this.#seal = seal;
     this.#fresh = fresh;
@@ -53,7 +53,7 @@ export class Attempt implements Journal {
   }
 
   async begin(record: number, approval: string | undefined): Promise<Refusal | undefined> {
-    const earlier = await this.#tenure.begin(record, this.#fresh?.(approval));
+    const earlier = await this.#lease.begin(record, this.#fresh?.(approval));
     if (isRefusal(earlier)) return earlier;
     this.#earlier = earlier;
     this.#announce();
@@ -81,17 +81,17 @@ export class Attempt implements Journal {
 
   /** Stops if the run was cancelled on another node, or taken over by one. */
   async check(): Promise<void> {
-    if (this.hasBegun && !(await this.#tenure.isHeld())) this.stop(true);
+    if (this.hasBegun && !(await this.#lease.isHeld())) this.stop(true);
   }
 
-  /** If the store is away, the hold lapses, and the attempt is closed like that of a process that died. */
+  /** If the store is down, the lease lapses, and the attempt is closed like that of a process that died. */
   async end(result: Result): Promise<void> {
-    if (this.hasBegun && this.#interrupted && !result.ok) await this.#tenure.interrupt();
+    if (this.hasBegun && this.#interrupted && !result.ok) await this.#lease.interrupt();
     else if (this.hasBegun) {
       const sealed = this.#seal.encrypt(`result ${this.run}`, serialize(result));
-      await this.#tenure.finish(result.ok ? "succeeded" : "failed", sealed);
+      await this.#lease.finish(result.ok ? "succeeded" : "failed", sealed);
     }
-    this.#tenure.release();
+    this.#lease.release();
   }
 
   /** The mark holds the exact request, which the operator needs if nobody learns its outcome. */
@@ -99,18 +99,18 @@ export class Attempt implements Journal {
     const planned = this.#gate.dryRun({ principal: LOCAL, surface: "api" }, { tool, args, via: "step" });
     const shown = planned.ok ? this.#gate.redactor.json(planned.request) : null;
     const sealed = this.#seal.encrypt(placeOfRequest(this.run, step), shown);
-    return this.#tenure.mark({ step, tool, status: "sent", sealed });
+    return this.#lease.mark({ step, tool, status: "sent", sealed });
   }
 
   async #take(step: number, { name: tool }: Tool, take: () => Promise<Result>): Promise<Result> {
     const result = await take();
     if (!result.ok && this.signal.aborted) return this.#giveUp();
     if (!result.ok && TEMPORARY.includes(result.error.code)) {
-      if (this.#changing && (result.error.sent ?? "no") === "no") await this.#tenure.unmark(step);
+      if (this.#changing && (result.error.sent ?? "no") === "no") await this.#lease.unmark(step);
       return this.#giveUp();
     }
     const sealed = this.#seal.encrypt(`step ${this.run} ${step}`, serialize(result));
-    const unkept = await this.#tenure.mark({ step, tool, status: "finished", sealed });
+    const unkept = await this.#lease.mark({ step, tool, status: "finished", sealed });
     if (this.#interrupted) this.#abort.abort();
     return unkept === undefined ? result : this.#giveUp();
   }

@@ -111,7 +111,7 @@ export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void
     const consent = approvedBefore(gate, row, admitted.approval);
     const caller: CallContext = { surface: row.source as Surface, principal, consent };
     const refusal = await launch(new Attempt(gate, seal, row.id), caller, row.tool, admitted.args);
-    // What is only blocked, as for a free slot, is tried again at the next sweep.
+    // A run that is only blocked, as for a free slot, is tried again at the next sweep.
     if (refusal?.ok === false && refusal.error.class !== "blocked" && !stopped)
       await state.runs.fail(row.id, "queued", refusal);
   }

@@ -58,7 +58,7 @@ function scaffoldOf(room: SandboxSpec): string[] {
   return [...new Set([...personal, ...belowTmp.filter((path) => !isMounted(room, path))])];
 }
 
-// Each view is mounted by a descriptor, so that it is the very folder that was checked.
+// Each path is mounted by a descriptor, so that it is the very folder that was checked.
 function openAll(paths: readonly string[]): number[] | Refusal {
   const held = paths.map(openPath);
   const descriptors = held.filter((descriptor) => descriptor !== undefined);

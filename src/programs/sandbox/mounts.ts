@@ -42,7 +42,7 @@ export function linkInTheWay(what: string): Refusal {
   return blocked("sandbox.link", `${what} is reached through a link`, "replace the link with what it points to");
 }
 
-/** What stands against the declared paths as the disk is now. It changes nothing, so `remit doctor` asks it too. */
+/** Why the declared paths cannot be mounted now, if they cannot. It changes nothing, so `remit doctor` asks it too. */
 export function checkPaths(need: FilesystemNeed | undefined, hiding: Hiding): Refusal | undefined {
   if (need === undefined) return undefined;
   const moved = [...need.read, ...need.write].find(({ path }) => realPath(path) !== path);

@@ -8,9 +8,9 @@ import type { HiddenPathScanner } from "./scan.ts";
 /** Gives the new names of what it set aside. */
 export type SetAside = () => string[] | Refusal;
 
-function gitBelow({ write }: FilesystemNeed, survey: HiddenPathScanner): string[] | Refusal {
+function gitBelow({ write }: FilesystemNeed, scanner: HiddenPathScanner): string[] | Refusal {
   const roots = write.map(({ path }) => path);
-  const found = survey.find(roots, () => "writable");
+  const found = scanner.find(roots, () => "writable");
   if (isRefusal(found)) return found;
   return [...new Set([...found.repositories, ...found.hidden.filter((path) => isInGit(basename(path)))])];
 }
@@ -19,11 +19,11 @@ function gitBelow({ write }: FilesystemNeed, survey: HiddenPathScanner): string[
  * A mount cannot forbid a name that does not exist yet, and git obeys whatever `.git` it finds. So this notes those that
  * are in the `write` paths now, and gives the step that renames any other once the program has ended.
  */
-export function watchForGit(need: FilesystemNeed, survey: HiddenPathScanner): SetAside | Refusal {
-  const before = gitBelow(need, survey);
+export function watchForGit(need: FilesystemNeed, scanner: HiddenPathScanner): SetAside | Refusal {
+  const before = gitBelow(need, scanner);
   if (isRefusal(before)) return before;
   return () => {
-    const after = gitBelow(need, survey);
+    const after = gitBelow(need, scanner);
     const renamed = isRefusal(after) ? [undefined] : after.filter((path) => !before.includes(path)).map(setAside);
     if (renamed.every((path) => path !== undefined)) return renamed;
     const message = "the program ran, and may have left a new .git that could not be set aside";

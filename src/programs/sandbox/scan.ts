@@ -6,7 +6,7 @@ import { isHidden, isInGit } from "../../decide/hiding.ts";
 import type { Hiding } from "../../model/guard.ts";
 import { entriesOf, stampOf } from "../../system/sandbox/paths.ts";
 
-/** Spares a walk from asking `isHidden` about every file. It may say yes in vain, and never says no wrongly. */
+/** Saves a scan from asking `isHidden` about every file. It has false positives, and no false negatives. */
 export type Prefilter = {
   /** For a file in a folder that is not hidden itself. */
   couldBeHidden(name: string): boolean;

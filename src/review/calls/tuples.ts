@@ -5,7 +5,7 @@ import { fits, UNDECIDED, type Wanted } from "../language/search.ts";
 import { conditionsOn, rowsOf } from "./conditions.ts";
 import { isPlain, pathKey } from "./inputs.ts";
 
-/** Texts for some inputs, by `keyOf` their paths. */
+/** Texts for some inputs, by the `pathKey` of their paths. */
 export type Choice = ReadonlyMap<string, string>;
 
 const MAX_ROWS = 2_000_000;

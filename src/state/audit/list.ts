@@ -22,7 +22,7 @@ export type Changes = { readonly records: AuditRecord[]; readonly cursor: number
 
 type Joined = ChainRow & { readonly ended: string | null; readonly ending: string | null };
 
-const MOST = 10_000;
+const MAX_PAGE = 10_000;
 const BLOCKS_AT_ONCE = 32;
 const JOINED = `SELECT r.*, e.outcome AS ended, e.facts AS ending FROM audit r LEFT JOIN audit e ON e.ends = r.seq
   WHERE r.decision IS NOT NULL`;
@@ -79,7 +79,7 @@ export async function listRecords(store: Store, page: Page): Promise<AuditRecord
   const blocks = Array.from({ length: last - first + 1 }, (_, at) =>
     page.after === undefined ? last - at : first + at,
   );
-  const limit = Math.min(page.limit ?? 100, MOST);
+  const limit = Math.min(page.limit ?? 100, MAX_PAGE);
   const records: AuditRecord[] = [];
   while (blocks.length > 0 && records.length < limit) {
     const some = blocks.splice(0, BLOCKS_AT_ONCE);

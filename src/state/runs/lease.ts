@@ -4,7 +4,7 @@ import { runInterrupted } from "../blocked.ts";
 import type { Leases } from "../leases.ts";
 import type { Store } from "../store/store.ts";
 import { run, type Work } from "../store/work.ts";
-import { attemptsOf, end, holdOf, interrupt, type RunRow, runAt, type StepRow, setStatus, stepsOf } from "./run.ts";
+import { attemptsOf, end, interrupt, leaseName, type RunRow, runAt, type StepRow, setStatus, stepsOf } from "./run.ts";
 
 /** `key` stands for its Idempotency-Key, if it came with one. */
 export type NewRun = Omit<RunRow, "status" | "attempts" | "created" | "changed"> & { readonly key?: string };
@@ -15,7 +15,7 @@ function insert({ id, principal, source, tool, server, guard, request, sealed }:
 }
 
 /**
- * One attempt's hold on a run. Every write first checks that the hold is still its own, so an attempt that was
+ * One attempt's lease on a run. Every write first checks that it still has the lease, so an attempt that was
  * cancelled, or taken for dead, can mark no further step and so sends none.
  */
 export class RunLease {
@@ -37,7 +37,7 @@ export class RunLease {
   }
 
   async isHeld(): Promise<boolean> {
-    return (await this.#store.read(() => this.#leases.has(holdOf(this.#id), this.#holder))) !== false;
+    return (await this.#store.read(() => this.#leases.has(leaseName(this.#id), this.#holder))) !== false;
   }
 
   mark({ step, tool, status, sealed }: StepRow): Promise<Refusal | undefined> {
@@ -70,14 +70,14 @@ export class RunLease {
     const row = yield* runAt(this.#id);
     const attempts = row === undefined ? [] : attemptsOf(row);
     if (row?.status !== "queued" || (fresh !== undefined && attempts.length > 0)) return runInterrupted();
-    yield* this.#leases.take(holdOf(this.#id), this.#holder);
+    yield* this.#leases.take(leaseName(this.#id), this.#holder);
     yield* setStatus(this.#id, "running", [...attempts, { record, started: Date.now() }]);
     return yield* stepsOf(this.#id);
   }
 
   *#checked(work: (row: RunRow) => Work<void>): Work<boolean> {
     const row = yield* runAt(this.#id);
-    if (row === undefined || !(yield* this.#leases.has(holdOf(this.#id), this.#holder))) return false;
+    if (row === undefined || !(yield* this.#leases.has(leaseName(this.#id), this.#holder))) return false;
     yield* work(row);
     return true;
   }

@@ -36,7 +36,7 @@ export type AdmittedRun = {
   readonly approval?: string;
 };
 
-export const holdOf = (id: string): string => `run ${id}`;
+export const leaseName = (id: string): string => `run ${id}`;
 
 export const placeOfRequest = (id: string, step: number): string => `request ${id} ${step}`;
 
@@ -73,7 +73,7 @@ export function* end(row: RunRow, status: RunStatus, sealedResult: string | null
   yield* setStatus(row.id, status, closed(row, status));
   yield* run("UPDATE runs SET sealed = ? WHERE id = ?", sealedResult, row.id);
   yield* run("DELETE FROM run_steps WHERE run = ?", row.id);
-  yield* run("DELETE FROM holds WHERE name = ?", holdOf(row.id));
+  yield* run("DELETE FROM holds WHERE name = ?", leaseName(row.id));
 }
 
 /** Closes an attempt that cannot go on. `died` says that its process left the attempt's record open. */
@@ -82,5 +82,5 @@ export function* interrupt(row: RunRow, died: boolean): Work<void> {
   if (died && open !== undefined) yield* endInterrupted(open.record);
   const status = (yield* unknownStep(row.id)) === undefined ? "queued" : "waiting";
   yield* setStatus(row.id, status, closed(row, "interrupted"));
-  yield* run("DELETE FROM holds WHERE name = ?", holdOf(row.id));
+  yield* run("DELETE FROM holds WHERE name = ?", leaseName(row.id));
 }

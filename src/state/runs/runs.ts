@@ -9,8 +9,8 @@ import {
   attemptsOf,
   end,
   hasEnded,
-  holdOf,
   interrupt,
+  leaseName,
   placeOfRequest,
   type RunRow,
   runAt,
@@ -32,7 +32,7 @@ export type WaitingRun = {
 function* orphans(leases: Leases): Work<RunRow[]> {
   const found: RunRow[] = [];
   for (const row of yield* all<RunRow>("SELECT * FROM runs WHERE status = 'running'"))
-    if (yield* leases.hasRoom(holdOf(row.id))) found.push(row);
+    if (yield* leases.hasRoom(leaseName(row.id))) found.push(row);
   return found;
 }
 
@@ -40,7 +40,7 @@ function* closeOrphans(leases: Leases): Work<void> {
   for (const row of yield* orphans(leases)) yield* interrupt(row, true);
 }
 
-/** The runs of all nodes, as an operator or a poller sees them. `gate/runs.ts` drives them. */
+/** The runs of all nodes, as an operator or a poller sees them. `gate/background/runs.ts` drives them. */
 export class Runs {
   readonly #store: Store;
   readonly #leases: Leases;

@@ -19,7 +19,7 @@ export type Input = Field & {
   readonly gated: boolean;
 };
 
-const MOST = Number.MAX_SAFE_INTEGER;
+const MAX_COUNT = Number.MAX_SAFE_INTEGER;
 
 /** An action's inputs say `{ required }` where a field says `required=#true`. Both do here. */
 function says(node: Node, name: string): boolean {
@@ -28,7 +28,7 @@ function says(node: Node, name: string): boolean {
 }
 
 function readSchema(node: Node, type: string, list: boolean, description: string | undefined): Schema {
-  const count = (name: string): number | undefined => node.integer(0, MOST, name);
+  const count = (name: string): number | undefined => node.integer(0, MAX_COUNT, name);
   const numeric = type === "integer" || type === "number";
   const textual = type === "string" || type === "path";
   const [minimum, maximum] = numeric ? bounds(node, ["minimum", "maximum"], (name) => node.number(name)) : [];

@@ -37,7 +37,7 @@ export function readDenial(wrap: Wrap, node: Node, words: readonly string[], too
   return { name, words, message, alternative, listed: true, at: node.at };
 }
 
-/** What is left of `words` after `lead`, if they begin with it and go on. */
+/** The rest of `words`, if `lead` is a proper prefix of them. */
 function after(lead: readonly unknown[], words: readonly string[]): string[] | undefined {
   return words.length > lead.length && lead.every((word, at) => word === words[at])
     ? words.slice(lead.length)

@@ -117,7 +117,7 @@ export class Walk {
       this.#hidden++;
       return true;
     }
-    // No call could name it again.
+    // A name that is not a valid path argument is skipped.
     if (/[\p{Cc}\ufffd]/u.test(text)) return this.#skipAndGoOn("odd_name");
     if (kind === "other") return this.#skipAndGoOn("special");
     if (kind === "link") return this.#link(path, visit);

@@ -27,7 +27,7 @@ function asTyped(text: string): string {
   return composed.replace(/[\u00a0\u202f]/g, " ");
 }
 
-/** Tries a line as it is, and then as it looks. */
+/** Matches a line as it is, and then in its normalized form. */
 export function finderOf(query: Query): Finder {
   const find = exactFinder(query);
   const composed = query.regex ? query.text : query.text.normalize("NFC");

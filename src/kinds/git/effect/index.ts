@@ -26,7 +26,7 @@ function blobsToWithhold(work: Work): Set<string> | Promise<Set<string> | Refusa
   return hiddenBlobs(git, hiddenFrom(work, git.top), history);
 }
 
-/** Git's complaints, without remit's additions to the command or any absolute path. */
+/** Git's stderr, without remit's additions to the command or any absolute path. */
 function plainErrors({ privateDir, commonDir, gitDir, top }: GitSession, stderr: string): string {
   const inGit = [privateDir, gitDir, commonDir].reduce((text, folder) => text.replaceAll(folder, ".git"), stderr);
   return (top === sep ? inGit : inGit.replaceAll(top, ".")).replaceAll("^{commit}", "");
@@ -58,7 +58,7 @@ async function showFile(work: Work, found: Finished, file: string): Promise<Outc
   return finish(work, { ...ran, coverage }, { text: content.text, hidden: 0 });
 }
 
-/** Runs a `remit:git-read` tool. Hidden files are taken out of the output itself, so no change of the tree outruns it. */
+/** Runs a `remit:git-read` tool. Hidden files are taken out of the output itself, so there is no race with a change of the tree. */
 async function runGit(call: GitCall): Promise<Outcome> {
   const { verb, patch, file, command } = call.request;
   const git = await openSession(call);

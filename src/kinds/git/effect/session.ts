@@ -29,7 +29,7 @@ export type GitSession = Repository & {
 };
 
 function isIntact(scratch: Scratch | undefined): boolean {
-  // A cleaner of temporary files may have been by.
+  // A cleaner of temporary files may have deleted the folder.
   return scratch !== undefined && isFolder(join(scratch.path, "refs")) && isFolder(join(scratch.path, "objects"));
 }
 

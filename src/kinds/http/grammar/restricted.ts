@@ -18,7 +18,7 @@ function fixedUnder(value: Json, name: string): Json[] {
   );
 }
 
-/** What a grant fixes is no input, so no rule will meet it: it is held to the restrictions here, once. */
+/** A value that a grant fixes is no input, so no rule sees it. It is checked against `restrict` here, once. */
 export function checkFixed(grant: Node, effect: HttpEffect, { sets, matches }: Restrictions): void {
   const { parameters, body, fixedQuery } = effect;
   const pinned = parameters.filter((one) => one.pinned !== undefined);

@@ -12,7 +12,7 @@ export type Pair = readonly [name: string, encoded: string];
 
 const DELIMITERS: Readonly<Record<string, string>> = { spaceDelimited: " ", pipeDelimited: "|", tabDelimited: "\t" };
 
-/** What has parts, where a style has no way to spell them, is sent as JSON. */
+/** A nested value is sent as JSON where the style cannot express it. */
 export const textOf = (value: Json): string => scalarText(value) ?? canonicalJson(value);
 
 /** The text between the items of a list; `undefined` where each item repeats the name. */

@@ -51,8 +51,8 @@ export async function requestWithRounds(
   const headers = mirrors
     ? Object.fromEntries(markedHeaders(request.definition?.inputSchema, params.value.arguments))
     : undefined;
-  const hearing = listenerOf(capability, capabilities);
-  const listener = request.reviewed ? { ...hearing, progress: undefined, log: (): void => {} } : hearing;
+  const base = listenerOf(capability, capabilities);
+  const listener = request.reviewed ? { ...base, progress: undefined, log: (): void => {} } : base;
   const asking = { timeoutMs: limits.timeoutMs, signal, listener, headers };
   const carried = request.repeatable && connection.modern ? relay?.round : undefined;
   let round: JsonObject = { ...carried, inputResponses: allowedAnswers(capabilities, carried?.inputResponses) };

@@ -6,7 +6,7 @@ const MARKER = "UNTRUSTED-WEB-CONTENT";
 /** Control characters, and those that reorder or carry text that a person who reviews the page would not see. */
 const UNSEEN = /[^\P{Cc}\n\t]|[\u200b\u202a-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
 
-/** The text without what is unseen, and without anything that reads as a marker. */
+/** The text without invisible characters, and without anything that looks like a fence marker. */
 export function visible(text: string): string {
   return text
     .replace(/\r\n?|[\f\v\x85]/g, "\n")

@@ -40,7 +40,7 @@ function withOwnCharset(received: Received): Received {
   return { ...received, headers: { ...received.headers, "content-type": `text/html; charset=${charset}` } };
 }
 
-// The site's own words stay out of a failure, where nothing would fence them.
+// A failure is not fenced, so it must hold no text from the site.
 function badStatus({ status }: Received): Refusal {
   const hint = status === 401 || status === 403 ? "a web tool sends no credential" : "check the URL";
   return failed("http.status", `the site answered ${status}`, hint, { status });

@@ -39,7 +39,7 @@ async function fromDocument(wrap: Wrap, connection: Connection, source: Document
     return grant.node.name === "override" ? made : made.map((tool) => addDenialRules(nevers, tool));
   });
 
-  // The draft is the lock that is in use; or, while locking, the one to write.
+  // The draft is the lock in use. Under `remit lock` it is the new lock to write.
   if (kind === "document" && wrap.locks === "use") return { tools, nevers, denials, drafts: [] };
   const replies = kind === "document" ? await replyDigests(document, operations.keys()) : undefined;
   const content =
@@ -83,7 +83,7 @@ async function compileSpec(wrap: Wrap): Promise<Compiled> {
   return { tools: [...served, ...allowed], inner, denials, drafts };
 }
 
-/** Every name and value in a problem of this dialect is quoted, so one step keeps them all out. */
+/** Every name and value in this dialect's problems is quoted, so removing quoted text hides them all. */
 function withoutValues(problem: Problem): Problem {
   const blank = (text: string): string => text.replace(/"(?:[^"\\]|\\.)*"/g, '"…"');
   return { ...problem, message: blank(problem.message), hint: blank(problem.hint) };

@@ -25,7 +25,7 @@ const FLAGS = [
   "exclusiveMinimum",
   "exclusiveMaximum",
 ];
-/** What bears on a request, in the order that a lock has it. Examples, extensions and the like are left behind. */
+/** The keywords that affect a request, in the order that a lock has them. Examples, extensions and the like are left behind. */
 const KEPT = new Set([
   ...["type", "enum", "const", "format", "pattern", "default", "required", "uniqueItems", "dependentRequired"],
   ...NUMBERS,

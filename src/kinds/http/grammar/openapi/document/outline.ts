@@ -3,7 +3,7 @@ import type { ApiDocument } from "./read.ts";
 
 export const OPERATION_METHODS = ["get", "put", "post", "delete", "options", "head", "patch"];
 
-/** What a request is aimed at. */
+/** A request's method and path. */
 export type OperationRoute = { readonly method: string; readonly path: string };
 
 /** An operation as far as choosing one needs it. Nothing below it has been looked at. */

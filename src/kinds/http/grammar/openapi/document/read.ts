@@ -37,7 +37,7 @@ const faultOf = (code: Code, says: string, hint: string, { line = 1, column = 1 
   column,
 });
 
-/** What is often saved in a document's place, by how it begins. */
+/** Files that people often save by mistake for an API document, recognised by their first bytes. */
 const MISTAKES: readonly (readonly [start: RegExp, says: string, hint: string])[] = [
   [/^\s*$/, "is empty", "save the document again"],
   [/^\s*```/, "begins with a Markdown fence", "remove the first and the last line"],

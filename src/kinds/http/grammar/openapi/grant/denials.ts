@@ -32,7 +32,7 @@ export function isSpeltAlike(never: Never, { verb, resource }: Pick<GrantLine, "
   return sameVerb && (never.resource === "*" || singular(never.resource) === singular(resource));
 }
 
-/** A denial holds against its own words, their synonyms and plurals, and any other way to its operation. */
+/** A denial denies its own words, their synonyms and plurals, and any other grant of its operation. */
 export function denies(never: Never, grant: Pick<GrantLine, "verb" | "resource">, route: OperationRoute): boolean {
   return isSpeltAlike(never, grant) || coversRoute(never, route);
 }

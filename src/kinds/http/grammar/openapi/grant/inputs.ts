@@ -161,7 +161,7 @@ export function offeredBody(operation: Operation, strict: Strict, files: Scope |
   return whole({ ...schema, type: "object" });
 }
 
-/** Gives each a name that every client accepts. A path value has the first claim to its own; a later one is marked by its place. */
+/** Gives each a name that every client accepts. A path value keeps its name; a clashing input gets its location added. */
 export function nameInputs(offered: readonly Offered[]): Input[] {
   const names = new Map<Offered, string>();
   const taken = new Set<string>();

@@ -85,7 +85,7 @@ export class Resolver {
     return found;
   }
 
-  /** The resources that a denied `"*"` answers for by name. What it holds against does not depend on them. */
+  /** The resources for which a denied `"*"` gives a named refusal. It denies operations whether named or not. */
   deniedNames(denial: GrantLine): string[] {
     const names = (): Json => [...expand(this.#outline.operations, denial.verb).keys()];
     return this.#locked === undefined
@@ -93,7 +93,7 @@ export class Resolver {
       : stringsOf(this.#locked.get(keyOf("never", denial)));
   }
 
-  /** The operations that a named denial holds against: all that its words may mean. A `fetch` has paths of its own. */
+  /** The operations that a named denial denies: every one that its words may mean. A `fetch` has paths of its own. */
   denied(denial: GrantLine, hasFetch: boolean): OperationRoute[] {
     const answer = this.#answer("never", denial, () => {
       const { operations, by } = this.#find(denial);

@@ -97,7 +97,7 @@ function warnIfShared(never: Never, granted: readonly Granted[]): void {
   never.node.warn("denial.shared-operation", message, hint, sharing.node.at);
 }
 
-/** A denial that finds nothing passes, so a slip of the pen would leave a wildcard's tool served. */
+/** A denial that matches nothing is no error, so a typo would leave a wildcard's tool served. */
 function warnIfMisspelt(never: Never, granted: readonly Granted[]): void {
   if (never.resource === "*" || never.op !== undefined || never.routes.length > 0) return;
   const served = granted.filter(({ wild, verb }) => wild && isSpeltAlike(never, { verb, resource: never.resource }));

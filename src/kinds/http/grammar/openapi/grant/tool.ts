@@ -46,7 +46,7 @@ function readFixedBody(grant: Node): JsonObject | undefined {
   return nodes.length === 0 ? undefined : fixed;
 }
 
-/** A named grant that cannot be served is an error. What a wildcard stood for is left out, and said so. */
+/** A named grant that cannot be served is an error. A wildcard's operation is skipped with a warning. */
 function cannotServe({ node, wild, operation }: Granted, why: string, hint: string): Tool[] {
   const which = quoted(operation.id ?? serverAddress(operation));
   if (wild)

@@ -4,7 +4,7 @@ import { patternFault } from "../../../../../base/pattern.ts";
 import type { Schema } from "../../../../../base/schema/schema.ts";
 import { quoted } from "../../../../../base/text.ts";
 
-/** Stands where something cannot be enforced, and says why. It is an error only if a tool's inputs come to hold it. */
+/** Marks a schema that cannot be enforced, with the reason. It is an error only if a tool's inputs come to hold it. */
 export const UNSUPPORTED_KEYWORDS = "x-remit-unsupported";
 
 export const unsupported = (why: string): Schema => ({ [UNSUPPORTED_KEYWORDS]: why });

@@ -5,8 +5,8 @@ import { listOf, stringOf, stringsOf } from "./keywords.ts";
 // The keywords that hold no schema, for a value that must meet all of `parts`.
 
 const TYPES = ["string", "integer", "number", "boolean", "array", "object", "null"];
-const LEAST = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties", "minContains"];
-const MOST = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties", "maxContains"];
+const LOWER_BOUNDS = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties", "minContains"];
+const UPPER_BOUNDS = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties", "maxContains"];
 const EACH = ["pattern", "multipleOf", "dependentRequired"];
 
 export const choicesOf = (parts: readonly Schema[], keyword: string): Json[] =>
@@ -22,7 +22,7 @@ export function mergedTypes(parts: readonly Schema[]): string[] | undefined {
     )
     .filter((types) => types.length > 0);
   const has = (keyword: string): boolean => parts.some((part) => part[keyword] !== undefined);
-  // Documents leave the type out where they think it plain.
+  // Documents often omit `type`, so it is inferred from the other keywords.
   if (stated.length === 0 && (has("properties") || has("additionalProperties"))) stated.push(["object"]);
   if (stated.length === 0 && has("items")) stated.push(["array"]);
   if (stated.length === 0) return undefined;
@@ -55,10 +55,10 @@ export function mergedPlain(
     default: choicesOf(parts, "default")[0],
     uniqueItems: choicesOf(parts, "uniqueItems").includes(true) || undefined,
   };
-  for (const keyword of [...LEAST, ...MOST]) {
+  for (const keyword of [...LOWER_BOUNDS, ...UPPER_BOUNDS]) {
     const bounds = choicesOf(parts, keyword).map(Number);
     if (bounds.length > 0)
-      made[keyword] = bounds.reduce((a, b) => (LEAST.includes(keyword) ? Math.max(a, b) : Math.min(a, b)));
+      made[keyword] = bounds.reduce((a, b) => (LOWER_BOUNDS.includes(keyword) ? Math.max(a, b) : Math.min(a, b)));
   }
   const more: Schema[] = [];
   for (const keyword of EACH) {

@@ -52,7 +52,7 @@ function show(schemas: readonly Schema[], levels: number, walk: Walk): Schema {
   return { ...(shapes.length > 0 && shape), description: description || undefined };
 }
 
-/** The alternatives of one type, as one. What no keyword may say is added to `notes`. */
+/** Merges the alternatives of one type. Constraints that the shown keywords cannot express go into `notes`. */
 function showAs(
   type: string | undefined,
   schemas: readonly Schema[],

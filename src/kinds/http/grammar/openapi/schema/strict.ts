@@ -15,7 +15,7 @@ const MAX_LEVELS = 100;
 type Mode = { readonly chosen: readonly Json[]; readonly test: boolean };
 const PLAIN: Mode = { chosen: [], test: false };
 
-/** No value meets it. */
+/** The schema that no value matches. */
 const IMPOSSIBLE: Schema = { not: {} };
 const isImpossible = (schema: Schema): boolean => schema.not === IMPOSSIBLE.not;
 
@@ -41,7 +41,7 @@ export class Strict {
     return this.resolve(this.#convert(sources, PLAIN));
   }
 
-  /** What a schema made here refers to; any other, itself. */
+  /** Follows a `$ref` that this class made. Any other schema is returned as it is. */
   resolve = (schema: Schema): Schema => this.#defs.get(stringOf(schema.$ref)?.slice(DEFS.length) ?? "") ?? schema;
 
   /** Every schema inside `root`, once each, and those that it needs as its `$defs`. */
@@ -111,7 +111,7 @@ export class Strict {
     return { $ref: DEFS + name, type: mergedTypes(parts) };
   }
 
-  /** What stands beside a union goes into each of its branches, so that each can be closed. */
+  /** Keywords beside a union are copied into each branch, so that each branch can refuse unknown properties. */
   #union(parts: readonly Schema[], { chosen, test }: Mode): Schema | undefined {
     for (const keyword of ["oneOf", "anyOf"]) {
       const list = choicesOf(parts, keyword).find((one) => !chosen.includes(one));
