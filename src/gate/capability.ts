@@ -22,8 +22,11 @@ import type { Change } from "./types.ts";
 
 const launcher = lazy(() => import("../programs/launch.ts"));
 
-/** Whom an effect works for. A connection that outlives its call has no caller, and its events are the process's own. */
-type Owner = Pick<IncomingCall, "runtime" | "guard"> & { readonly name: string };
+/**
+ * Whom an event works for. A connection outlives its call, so it has no caller, and its events are the process's own.
+ * Until it is made, it goes on only as long as its `cause` may.
+ */
+type Owner = Pick<IncomingCall, "runtime" | "guard"> & { readonly name: string; cause?: Capability };
 
 /**
  * What an effect gets in place of the guard: the means to reach what one permit names, and nothing else. It can be made
@@ -68,7 +71,7 @@ export class Capability {
 
   /** Why the call may not go on, if it may not. It is asked after every wait, before anything more is sent. */
   recheck(): Promise<Refusal | undefined> | undefined {
-    return "caller" in this.#owner ? checkBeforeSending(this.#owner) : undefined;
+    return "caller" in this.#owner ? checkBeforeSending(this.#owner) : this.#owner.cause?.recheck();
   }
 
   /** Reads the values in a template, and has each secret among them masked from then on. */
@@ -158,9 +161,9 @@ export class Capability {
     const record = await recordEvent(owner, { event, permit, tool, parent: this.#record.seq });
     if (isRefusal(permit)) return permit;
     if (!record.ok) return record;
-    const result = await work(
-      new Capability(permit, record, { runtime: owner.runtime, guard: owner.guard, name: tool }),
-    );
+    const lasting: Owner = { runtime: owner.runtime, guard: owner.guard, name: tool, cause: this };
+    const result = await work(new Capability(permit, record, lasting));
+    lasting.cause = undefined;
     record.finish(isRefusal(result) ? result : "ok");
     return result;
   }

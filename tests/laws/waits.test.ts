@@ -112,7 +112,7 @@ test("a result that waits for review is not given to a key that was revoked mean
 });
 
 test.skipIf(process.platform === "win32")(
-  "a call that waits for its upstream to start is not sent if its grant is removed (needs sh)",
+  "a call that waits for its upstream to start starts nothing once its grant is removed (needs sh)",
   async () => {
     const slow = overStdio("legacy", 'env TOKEN { value slow "a" }');
     const text = (grants) =>
@@ -123,8 +123,25 @@ test.skipIf(process.platform === "win32")(
     await until(() => existsSync(join(server.root, "asked")), "the provider");
     await server.reload(text(""));
     writeFileSync(join(server.root, "go"), "");
-    expect([(await result).error?.code, seenIn(server.root, "tools/call")]).toEqual(["tool.not-granted", []]);
+    expect([(await result).error?.code, seenIn(server.root)]).toEqual(["tool.not-granted", []]);
     expect([(await server.call("read_note")).status, seenIn(server.root, "tools/call").length]).toEqual([200, 1]);
+  },
+);
+
+test.skipIf(process.platform === "win32")(
+  "a call that shares an upstream's start is not refused for another's key (needs sh)",
+  async () => {
+    const server = await service(`provider slow { exec sh "-c" "${SLOW_PROVIDER}" }
+    wrap notes { ${overStdio("legacy", 'env TOKEN { value slow "a" }')}; can call write_note }`);
+    const keys = [await server.key("first", "*"), await server.key("second", "*")];
+    const first = server.call("write_note", { body: "1" }, { key: keys[0] });
+    await until(() => existsSync(join(server.root, "asked")), "the provider");
+    const second = server.call("write_note", { body: "2" }, { key: keys[1] });
+    await server.inFlight(2);
+    await server.revoke("first");
+    writeFileSync(join(server.root, "go"), "");
+    expect([(await first).error?.code, (await second).error]).toEqual(["key.invalid", undefined]);
+    expect(seenIn(server.root, "tools/call").map(({ params }) => params.arguments)).toEqual([{ body: "2" }]);
   },
 );
 

@@ -50,8 +50,8 @@ export function factsOfRow(text: string | null): JsonObject {
 
 function recordOf({ seq, time, principal, tool, decision, outcome, facts, ended, ending }: Joined): AuditRecord {
   const known = { seq, time: new Date(time).toJSON(), principal, tool, decision };
-  const details = { ...factsOfRow(facts), ...factsOfRow(ending) };
-  return { ...known, outcome: ended ?? outcome ?? "unknown", ...details } as AuditRecord;
+  const rest = { ...factsOfRow(facts), ...factsOfRow(ending) };
+  return { ...known, outcome: ended ?? outcome ?? "unknown", ...rest } as AuditRecord;
 }
 
 /** The records of one block that fit the page. */

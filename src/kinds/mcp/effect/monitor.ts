@@ -6,7 +6,7 @@ import type { Capability } from "../../../gate/capability.ts";
 import { changedMembers, toolMissing, toolName } from "../policy/define.ts";
 import type { McpRequest, Upstream } from "../types.ts";
 import type { McpConnection } from "./connection.ts";
-import { Supervisor } from "./supervisor.ts";
+import { Supervisor, shared } from "./supervisor.ts";
 
 /** The tools are listed again before each call, up to this many times in a burst, and then twice a second. */
 const MAX_BURST = 20;
@@ -23,7 +23,8 @@ export class DefinitionMonitor {
   readonly supervisor: Supervisor;
   readonly #logged = new Set<string>();
   #listing: Listing | undefined;
-  #refreshing: Promise<Listing | Refusal> | undefined;
+  /** Lists the tools. Calls that come meanwhile share the answer. */
+  readonly refresh = shared((call) => this.#list(call, true));
   /** A token bucket, as the time at which it is full again. */
   #fullAt = 0;
 
@@ -47,14 +48,6 @@ export class DefinitionMonitor {
     this.#logged.add(message);
     const hint = "the operator sees the change with `remit lock --check`, and accepts it with `remit lock`";
     return blocked("upstream.changed", message, hint, { tool: name, changed });
-  }
-
-  /** Lists the tools. Calls that come meanwhile share the answer. */
-  refresh(call: Capability): Promise<Listing | Refusal> {
-    this.#refreshing ??= this.#list(call, true).finally(() => {
-      this.#refreshing = undefined;
-    });
-    return this.#refreshing;
   }
 
   #isDue(): boolean {

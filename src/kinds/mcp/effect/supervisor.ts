@@ -3,6 +3,7 @@ import { failed, isRefusal, type Log, type Refusal, upstreamDown } from "../../.
 import { type JsonObject, stringifyJson } from "../../../base/json.ts";
 import { cutText, quoted } from "../../../base/text.ts";
 import type { Capability } from "../../../gate/capability.ts";
+import { join } from "../../../system/sandbox/forward.ts";
 import { LOG_LEVELS } from "../protocol.ts";
 import type { Upstream } from "../types.ts";
 import { McpConnection } from "./connection.ts";
@@ -22,6 +23,20 @@ const PING_MS = 2000;
 
 const stopped = (): Refusal => failed("upstream.ended", "remit has ended its connection to the upstream", "call again");
 
+/**
+ * Work that the calls in flight share, under the capability of the first. If it fails because that call was cancelled
+ * or may no longer go on, that is no reason to refuse the others, so the next of them begins it again.
+ */
+export function shared<T>(work: (call: Capability) => Promise<T | Refusal>): typeof work {
+  let running: { readonly first: Capability; readonly result: Promise<T | Refusal> } | undefined;
+  return async function join(call): Promise<T | Refusal> {
+    running ??= { first: call, result: work(call).finally(() => (running = undefined)) };
+    const { first, result } = running;
+    const made = await result;
+    return isRefusal(made) && first !== call && (await first.recheck()) ? join(call) : made;
+  };
+}
+
 /** Supervises one upstream: connects when an allowed call needs it, again after a failure with back-off, and ends it. */
 export class Supervisor {
   readonly #upstream: Upstream;
@@ -29,7 +44,7 @@ export class Supervisor {
   readonly #ending = new Set<Promise<unknown>>();
   #current: McpConnection | undefined;
   #peer: Peer | undefined;
-  #connecting: Promise<McpConnection | Refusal> | undefined;
+  readonly #connect = shared((call) => this.#start(call));
   #down: { readonly why: Refusal; readonly until: number } | undefined;
   #failures = 0;
   #probe = true;
@@ -41,11 +56,7 @@ export class Supervisor {
 
   /** Calls that come meanwhile share the attempt, which is recorded as an event of the first. */
   async connect(call: Capability): Promise<McpConnection | Refusal> {
-    if (this.#current !== undefined && !this.#current.peer.suspect) return this.#current;
-    this.#connecting ??= this.#start(call).finally(() => {
-      this.#connecting = undefined;
-    });
-    return this.#connecting;
+    return this.#current === undefined || this.#current.peer.suspect ? this.#connect(call) : this.#current;
   }
 
   async close(): Promise<void> {
@@ -87,7 +98,8 @@ export class Supervisor {
   #attempt(call: Capability, probe: boolean): Promise<McpConnection | Refusal> {
     return call.connect(this.#upstream.name, async (lasting) => {
       const made = this.#closed ? stopped() : await this.#open(lasting, probe);
-      if (isRefusal(made) && !(probe && made.error.code === "upstream.ended")) this.#backOff(made, lasting.log);
+      const failure = isRefusal(made) && !(probe && made.error.code === "upstream.ended") && !(await call.recheck());
+      if (failure) this.#backOff(made, lasting.log);
       return made;
     });
   }
