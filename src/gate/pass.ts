@@ -32,10 +32,12 @@ async function passOnce(incoming: IncomingCall): Promise<Result | "reloaded"> {
     if (admission.replay !== undefined) return await answerAgain(call, admission.replay, "replayed");
     const approval = await approve(call);
     if (!approval.ok) return await refuse(call, approval);
-    // The call may have waited for its turn, or for a person.
-    const stale = await checkAfterWait(call, approval);
+    // The call may have waited for its turn or for a person, and may now wait for its upstream's schemas.
+    const { discovery } = call.tool;
+    let stale = await checkAfterWait(call, approval);
+    const complete = stale === undefined && discovery !== undefined ? await withSchema(call, discovery) : call;
+    if (complete !== call) stale = await checkAfterWait(call, approval);
     if (stale !== undefined) return stale === "reloaded" ? stale : await refuse(call, stale);
-    const complete = call.tool.discovery === undefined ? call : await withSchema(call, call.tool.discovery);
     if (!complete.ok) return await refuse(call, complete);
     result = await recordAndRun(complete, approval.by);
     if (result.ok) call.runtime.cache.set(complete, result);
