@@ -79,7 +79,11 @@ export class Values {
     if (exec !== undefined) return { provider, address, exec };
     const known = [...BUILT_IN_PROVIDERS, ...this.#registered, ...this.#providers.keys()];
     if (!known.includes(provider)) {
-      const hint = didYouMean(provider, known, `declare it: provider ${provider} { exec PROGRAM ARGUMENT… }`);
+      const hint = didYouMean(
+        provider,
+        known,
+        `declare it: provider ${provider} { exec PROGRAM ARGUMENT… }, above any provider that uses it`,
+      );
       const message = `the provider ${quoted(provider)} is not declared, so calls that need it are blocked`;
       node.warn("provider.undeclared", message, hint);
     }

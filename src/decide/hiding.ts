@@ -28,14 +28,14 @@ type Prepared = {
   readonly unwritable: readonly string[];
 };
 
-const prepare = memoize(({ globs, roots, secret, unwritable }: Hiding): Prepared => {
+const prepare = memoize(({ globs, roots, secret, unwritable, shadows }: Hiding): Prepared => {
   const texts = globs.flatMap(({ glob }) => [glob.text, `${glob.text}/**`]);
   return {
     folded: texts.map((text) => parseGlob(fold(text), "file")),
     exact: texts.filter((text) => /[[?]/.test(text)).map((text) => parseGlob(text, "file")),
     roots: roots.map(prefixOf),
     secret: secret.map(prefixOf),
-    unwritable: unwritable.map(prefixOf),
+    unwritable: [...unwritable, ...shadows].map(prefixOf),
   };
 });
 

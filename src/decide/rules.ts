@@ -1,13 +1,30 @@
 import { denied, isRefusal, notApproved, type Refusal } from "../base/failure.ts";
 import { globWords } from "../base/glob.ts";
+import { deeperThan, entries, isList, isObject, type Json, type JsonObject, parseJson } from "../base/json.ts";
+import { MAX_DEPTH } from "../base/limits.ts";
 import { listed } from "../base/text.ts";
 import { type Planning, type Policy, policyOf } from "../kinds/policies.ts";
 import type { Request } from "../kinds/types.ts";
-import { isSharedRule, type SharedRule } from "../model/rules.ts";
+import { type InputRule, inputPathsOf, isSharedRule, type SharedRule } from "../model/rules.ts";
 import type { Rule, Tool } from "../model/tool.ts";
 import { checkInputRule, inputRuleWords } from "./input-rules.ts";
 import { checkPathRule } from "./paths.ts";
 import { checkRestrictedNames } from "./restricted-names.ts";
+
+/** A value with each text that spells other JSON parsed, as a schema could have it. */
+function parsed(value: Json): Json {
+  if (isList(value)) return value.map(parsed);
+  if (isObject(value)) return Object.fromEntries(entries(value).map(([key, item]) => [key, parsed(item)]));
+  const other = typeof value === "string" ? parseJson(value) : undefined;
+  return other === undefined || typeof other === "string" || deeperThan(other, MAX_DEPTH) ? value : other;
+}
+
+/** Until its upstream has given the schema, a tool refuses only what it would refuse under any. It is decided again then. */
+function checkWithoutSchema(rule: InputRule, { rules }: Tool, args: JsonObject): Refusal | undefined {
+  const pinned = rules.flatMap((other) => (other.kind === "pinned" ? other.input : []));
+  if (inputPathsOf(rule).some(([name = ""]) => pinned.includes(name))) return undefined;
+  return checkInputRule(rule, parsed(args) as JsonObject) && checkInputRule(rule, args);
+}
 
 /** Checks a rule that any kind of tool can have. */
 export function checkSharedRule(rule: SharedRule, { guard, caller, tool, args }: Planning): Refusal | undefined {
@@ -30,7 +47,7 @@ export function checkSharedRule(rule: SharedRule, { guard, caller, tool, args }:
       return notApproved("approval.unattended", tool.name, message, hint);
     }
     default:
-      return checkInputRule(rule, args);
+      return tool.discovery === undefined ? checkInputRule(rule, args) : checkWithoutSchema(rule, tool, args);
   }
 }
 

@@ -8,6 +8,7 @@ import { envelope, type Result } from "../model/outcome.ts";
 import type { AllowedCall } from "./call.ts";
 import type { Capability } from "./capability.ts";
 import { ANSWER_MS, type Answer, type Consent, type PendingQuestion, type Retry } from "./consent.ts";
+import { checkStillAllowed } from "./recheck.ts";
 import { issueTicket, redeemTicket } from "./ticket.ts";
 
 /** `by` says who approved, for the record; it is absent when nobody had to. */
@@ -111,7 +112,7 @@ export async function approveResult(call: AllowedCall, result: Result, capabilit
     questionOf(call, { about: "result", message: `Give this result of ${name} to the agent?`, shown }),
   );
   if (!approval.ok) return approval;
-  const stale = await capability.recheck();
+  const stale = await checkStillAllowed(call);
   if (stale === undefined) capability.note(`result passed on: ${approval.by}`);
   return stale ?? result;
 }

@@ -26,7 +26,7 @@ const launcher = lazy(() => import("../programs/launch.ts"));
  * Whom an event works for. A connection outlives its call, so it has no caller, and its events are the process's own.
  * Until it is made, it goes on only as long as its `cause` may.
  */
-type Owner = Pick<IncomingCall, "runtime" | "guard"> & { readonly name: string; cause?: Capability };
+type Owner = Pick<IncomingCall, "runtime" | "guard"> & { name: string; signal?: AbortSignal; cause?: Capability };
 
 /**
  * What an effect gets in place of the guard: the means to reach what one permit names, and nothing else. It can be made
@@ -62,6 +62,7 @@ export class Capability {
     this.note = record.note;
     this.terminal = "caller" in owner && owner.caller.terminal === true && printsDirectly(owner.tool);
     if ("caller" in owner) ({ signal: this.signal, progress: this.progress, relay: this.relay } = owner.caller);
+    else this.signal = owner.signal;
   }
 
   /** Notes how one exchange went. Over several, `unknown` outweighs `yes`, and that outweighs `no`. */
@@ -161,7 +162,9 @@ export class Capability {
     const record = await recordEvent(owner, { event, permit, tool, parent: this.#record.seq });
     if (isRefusal(permit)) return permit;
     if (!record.ok) return record;
-    const lasting: Owner = { runtime: owner.runtime, guard: owner.guard, name: tool, cause: this };
+    // A provider ends with the call that waits for it.
+    const signal = event.event === "provider" ? ("caller" in owner ? this : owner.cause)?.signal : undefined;
+    const lasting: Owner = { runtime: owner.runtime, guard: owner.guard, name: tool, signal, cause: this };
     const result = await work(new Capability(permit, record, lasting));
     lasting.cause = undefined;
     record.finish(isRefusal(result) ? result : "ok");

@@ -1,3 +1,4 @@
+import { alike } from "../base/alike.ts";
 import { isRefusal, logBug, type Refusal, withSent } from "../base/failure.ts";
 import { decide, decideRedirect } from "../decide/decide.ts";
 import { discoveryCall } from "../decide/lookup.ts";
@@ -17,10 +18,10 @@ const MAX_REDIRECTS = 5;
 export async function pass(services: Services, asked: Omit<IncomingCall, "runtime" | "guard">): Promise<Result> {
   const runtime = services.current();
   const result = await runtime.use(() => passOnce({ ...asked, runtime, guard: runtime.guard }));
-  return result === "reloaded" ? pass(services, asked) : result;
+  return result === "again" ? pass(services, asked) : result;
 }
 
-async function passOnce(incoming: IncomingCall): Promise<Result | "reloaded"> {
+async function passOnce(incoming: IncomingCall): Promise<Result | "again"> {
   const call = decideCall(incoming);
   if (!call.ok) return refuse(incoming, call);
   const cached = call.runtime.cache.get(call);
@@ -37,8 +38,10 @@ async function passOnce(incoming: IncomingCall): Promise<Result | "reloaded"> {
     let stale = await checkAfterWait(call, approval);
     const complete = stale === undefined && discovery !== undefined ? await withSchema(call, discovery) : call;
     if (complete !== call) stale = await checkAfterWait(call, approval);
-    if (stale !== undefined) return stale === "reloaded" ? stale : await refuse(call, stale);
+    if (stale !== undefined) return stale === "again" ? stale : await refuse(call, stale);
     if (!complete.ok) return await refuse(call, complete);
+    // The schema may have converted an argument. The person must then see the request as it will be sent.
+    if (approval.by && complete !== call && !alike(complete.args, call.args, true)) return "again";
     result = await recordAndRun(complete, approval.by);
     if (result.ok) call.runtime.cache.set(complete, result);
     return result;
@@ -68,6 +71,7 @@ async function recordAndRun(call: AllowedCall, approval: string | undefined, hop
   const capability = new Capability(call.permit, record, call, (step) =>
     pass(call.runtime.services, { caller: call.caller, call: step, parent: record.seq, action: call.tool }),
   );
+  if (hops > 0) capability.markSent("yes");
   const result = await act(call, capability).catch((error) => withSent(logBug(capability.log, error), "unknown"));
   record.finish("redirect" in result ? "redirected" : result);
   if (!("redirect" in result)) return result;

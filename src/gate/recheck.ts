@@ -1,6 +1,7 @@
 import { alike } from "../base/alike.ts";
 import { blocked, cancelled, denied, notApproved, type Refusal } from "../base/failure.ts";
 import { decide } from "../decide/decide.ts";
+import { toolFor } from "../decide/lookup.ts";
 import type { Guard } from "../model/guard.ts";
 import type { Approval } from "./approve.ts";
 import type { AllowedCall, IncomingCall } from "./call.ts";
@@ -22,23 +23,28 @@ export async function checkKeyAgain({ runtime, caller }: IncomingCall): Promise<
 const guardInForce = ({ runtime }: IncomingCall): Guard => runtime.services.current().guard;
 
 /** Before the record. After a reload the call starts again under the new guard, but an approval does not carry over. */
-export async function checkAfterWait(call: AllowedCall, approval: Approval): Promise<Refusal | "reloaded" | undefined> {
+export async function checkAfterWait(call: AllowedCall, approval: Approval): Promise<Refusal | "again" | undefined> {
   const revoked = await checkKeyAgain(call);
   if (revoked !== undefined || guardInForce(call).digest === call.guard.digest) return revoked;
-  if (approval.by === undefined) return "reloaded";
+  if (approval.by === undefined) return "again";
   const hint = "call again, and the person is asked anew";
   return notApproved("approval.mismatch", call.tool.name, "the guardfile changed while the person was asked", hint);
 }
 
+/** Whether the key is still valid, and the guard in force still allows the call. */
+export async function checkStillAllowed(call: AllowedCall): Promise<Refusal | undefined> {
+  const [revoked, guard] = [await checkKeyAgain(call), guardInForce(call)];
+  if (revoked !== undefined || guard.digest === call.guard.digest) return revoked;
+  const again = decide(guard, call.caller, call.call);
+  return again.ok ? undefined : again;
+}
+
 /** After the record, and before anything more is sent. After a reload the call goes on only if its tool is as it was. */
 export async function checkBeforeSending(call: AllowedCall): Promise<Refusal | undefined> {
-  const revoked = await checkKeyAgain(call);
-  if (revoked !== undefined) return revoked;
-  if (call.caller.signal?.aborted) return cancelled();
-  const guard = guardInForce(call);
-  if (guard.digest === call.guard.digest) return undefined;
-  const again = decide(guard, call.caller, call.call);
-  if (!again.ok) return again;
-  if (alike([again.tool, guard.hiding], [call.tool, call.guard.hiding])) return undefined;
+  const refusal = (await checkStillAllowed(call)) ?? (call.caller.signal?.aborted ? cancelled() : undefined);
+  const [before, now] = [call.runtime.compiled, call.runtime.services.current().compiled];
+  if (refusal !== undefined || before.digest === now.digest) return refusal;
+  const [was, is] = [before, now].map((guard) => [toolFor(guard, call.caller.principal, call.call), guard.hiding]);
+  if (alike(was, is)) return undefined;
   return blocked("guard.changed", `a reload changed ${call.tool.name} while this call waited`, "call again");
 }

@@ -24,7 +24,7 @@ export class Runtime {
   readonly cache = new ResultCache();
   /** The guard, with the schemas that discovery has found. A call reads it once. */
   guard: Guard;
-  readonly #compiled: Guard;
+  readonly compiled: Guard;
   readonly #runners = new Map<Kind, Promise<Runner>>();
   #calls = 0;
   #onIdle: (() => void) | undefined;
@@ -32,7 +32,7 @@ export class Runtime {
   constructor(services: Services, guard: Guard) {
     this.services = services;
     this.guard = guard;
-    this.#compiled = guard;
+    this.compiled = guard;
   }
 
   runner(tool: Tool): Promise<Runner> {
@@ -43,7 +43,7 @@ export class Runtime {
 
   /** Completes the tools of one upstream with what discovery found. A tool is completed once, and then never changes. */
   define(key: string, found: Json): ReadonlyMap<string, Tool | Refusal> {
-    const granted = [...this.#compiled.tools.values()].filter((tool) => tool.discovery === key);
+    const granted = [...this.compiled.tools.values()].filter((tool) => tool.discovery === key);
     const results = (granted[0] && policyOf(granted[0]).define?.(granted, found)) ?? new Map<string, Tool | Refusal>();
     const added = [...results].filter(
       (one): one is [string, Tool] => !isRefusal(one[1]) && this.guard.tools.get(one[0])?.discovery === key,

@@ -4,7 +4,7 @@ import type { Caller } from "../model/caller.ts";
 import { everyTool, findTool, type Guard } from "../model/guard.ts";
 import type { Redirect } from "../model/outcome.ts";
 import type { FixedProgram } from "../model/program.ts";
-import { providersOf, type Reach } from "../model/reach.ts";
+import type { Reach } from "../model/reach.ts";
 import type { Tool } from "../model/tool.ts";
 import { actionPolicy } from "./action/policy/index.ts";
 import { commandPolicy } from "./command/policy/index.ts";
@@ -86,5 +86,7 @@ export const hasSteps = (tool: Tool): boolean => policyOf(tool).steps(tool.effec
 /** Every program that a guard can start: its tools', its upstreams' and its providers'. */
 export function programsOf(guard: Pick<Guard, "tools" | "inner" | "discovery" | "values">): FixedProgram[] {
   const reaches = [...everyTool(guard), ...guard.discovery.values()].flatMap(reachesOf);
-  return [...reaches.filter((reach) => reach.kind === "program"), ...providersOf(guard.values).values()];
+  const sources = guard.values.flatMap((value) => value.sources);
+  const providers = sources.flatMap(({ exec, address }) => (exec ? { ...exec, argv: [...exec.argv, address] } : []));
+  return [...reaches.filter((reach) => reach.kind === "program"), ...providers];
 }

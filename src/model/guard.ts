@@ -27,6 +27,8 @@ export type Hiding = {
   readonly secret: readonly string[];
   /** Absolute paths, links resolved, that may be read and never written: the policy's files, and its programs. */
   readonly unwritable: readonly string[];
+  /** Absent paths that a program would run in its script's place. No file tool creates one; a sandbox cannot cover them. */
+  readonly shadows: readonly string[];
   /** The folders that `globs` are read from, whichever tool asks. */
   readonly roots: readonly string[];
   /** The folders in which some tool or sandbox may write. */

@@ -76,9 +76,11 @@ export function tooManyRedirects(max: number): Refusal {
 
 /** Adds `sent` to the failure of an allowed call. For a change, the hint then says whether it is safe to call again. */
 export function sayIfSent({ trait }: Tool, { error, ...refusal }: Refusal, sent: Sent): Refusal {
-  const unknown = "it may have taken effect: check before calling again";
-  const advice = { no: error.class === "failed" && "nothing was sent", unknown, yes: false }[sent];
-  const hint =
-    trait === "reads" || !advice || error.hint.includes(String(advice)) ? error.hint : `${error.hint}; ${advice}`;
-  return { ...refusal, error: { ...error, hint, sent } };
+  const advice = {
+    no: error.class === "failed" && "nothing was sent",
+    yes: error.class !== "failed" && "the request was sent, so calling again repeats it",
+    unknown: "it may have taken effect: check before calling again",
+  }[sent];
+  const plain = trait === "reads" || !advice || error.hint.includes(advice);
+  return { ...refusal, error: { ...error, hint: plain ? error.hint : `${error.hint}; ${advice}`, sent } };
 }

@@ -1,4 +1,4 @@
-import { failed, isRefusal, type Refusal, secretMissing } from "../base/failure.ts";
+import { cancelled, failed, isRefusal, type Refusal, secretMissing } from "../base/failure.ts";
 import { decodeText } from "../base/text.ts";
 import type { Capability } from "../gate/capability.ts";
 import type { Gate } from "../gate/types.ts";
@@ -30,6 +30,7 @@ export async function runProvider(capability: Capability): Promise<string | Refu
   const launcher = await capability.program();
   const ran = isRefusal(launcher) ? launcher : await launcher.run({ maxBytes: VALUE_BYTES });
   if (isRefusal(ran)) return ran;
+  if (capability.signal?.aborted) return cancelled();
   if (ran.status === "ok" && !ran.cut) return ran.stdout.trim();
   const hint = "run it by hand";
   return failed("program.failed", `it ended with ${ran.cut ? "too much output" : (ran.cause ?? ran.exitCode)}`, hint);

@@ -63,6 +63,28 @@ describe("a restricted name inside an upstream tool's free-form input", () => {
   });
 });
 
+test.each([
+  ['allow owner matches "^acme$"', 'pin read_note { argument "owner" literal "acme" }', {}],
+  ['allow limit matches "^5$"', "", { limit: "5.0" }],
+])("an upstream with no lock gives one answer before and after its schema is known: %s", async (rule, beside, args) => {
+  const { state, file } = project(`wrap notes { ${overStdio()}; can call read_note { ${rule} } }\n${beside}`);
+  const call = (given) => remit(["call", "--state", state, "--args", JSON.stringify(given), file, "read_note"]);
+  expect([(await call(args)).code, (await call({ owner: "rival", limit: 6 })).code]).toEqual([0, 2]);
+});
+
+test("a person approves the request that is sent, although its schema was not yet known", async () => {
+  const { connect, seen } = project(`confirm read_note\nwrap notes { ${overStdio()}; can call read_note }`);
+  const asked = [];
+  const client = await connect({
+    elicit: ({ message }) => asked.push(message) && { action: "accept", content: { approve: true } },
+  });
+  expect((await client.call("read_note", { limit: "5" })).ok).toBe(true);
+  expect([asked.at(-1), seen("tools/call").map(({ params }) => params.arguments)]).toEqual([
+    expect.stringContaining('"limit": 5'),
+    [{ limit: 5 }],
+  ]);
+});
+
 test("`describe` says each thing that shapes or holds a call", async () => {
   const { run } = project(`
     sources get_note cli api

@@ -1,8 +1,8 @@
 // Law 4: after any wait a call is decided again, with its key. Each wait meets each thing that can change meanwhile.
-import { chmodSync, existsSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { overStdio, seenIn } from "../mcp/support.ts";
+import { notesOverHttp, overStdio, seenIn } from "../mcp/support.ts";
 import { document, param } from "../openapi/support.ts";
 import { mock } from "../support/mock.ts";
 import { until } from "../support/remit.ts";
@@ -144,6 +144,56 @@ test.skipIf(process.platform === "win32")(
     expect(seenIn(server.root, "tools/call").map(({ params }) => params.arguments)).toEqual([{ body: "2" }]);
   },
 );
+
+describe.skipIf(process.platform === "win32")("a call whose provider is slow (needs sh)", () => {
+  // It stalls on the run whose number is in the file `hold`, until that file goes.
+  const stall = "echo >> runs; while [ $(wc -l < runs) = $(cat hold) ]; do touch asked; sleep 0.02; done";
+  const HELD = `provider slow { exec sh "-c" "${stall}; echo made-up-token" }`;
+
+  async function held(server, run, call) {
+    writeFileSync(join(server.root, "runs"), "");
+    writeFileSync(join(server.root, "hold"), String(run));
+    const result = call();
+    await until(() => existsSync(join(server.root, "asked")), "the provider");
+    return { result, proceed: () => rmSync(join(server.root, "hold")) };
+  }
+
+  test("is not sent to an HTTP upstream that is connected already, once its key is revoked", async () => {
+    const remote = await notesOverHttp("modern");
+    const server = await service(
+      `${HELD}\nwrap notes { mcp http { url "${remote.url}"; auth bearer { value slow "a" } }; can call write_note }`,
+    );
+    const key = await server.key("agent", "*");
+    const call = () => server.call("write_note", {}, { key });
+    expect((await call()).status).toBe(200);
+    // Four pages of definitions are checked first, so the fifth run is for the call's own request.
+    const { result, proceed } = await held(server, 5, call);
+    await server.revoke("agent");
+    proceed();
+    expect([(await result).error, remote.seen("tools/call").length]).toMatchObject([
+      { code: "key.invalid", sent: "no" },
+      1,
+    ]);
+  });
+
+  test("does not keep remit from stopping", async () => {
+    const upstream = await mock();
+    const text = api(upstream.url, "", { beside: HELD, auth: 'auth bearer { value slow "a" }' });
+    const server = await service(text, { args: ["--drain", "10ms"] });
+    const { result } = await held(server, 1, () => server.call("get_note", { id: "1" }));
+    expect([await server.stop(), (await result).error?.code, upstream.seen]).toEqual([0, "call.cancelled", []]);
+  });
+});
+
+test("a result that waits for review is given after a reload that still allows its call", async () => {
+  const text = `review write_note\nwrap notes { ${overStdio()}; can call write_note }`;
+  const server = await service(text, { args: ["--approvals", "console"] });
+  const result = server.call("write_note", { body: "a" });
+  const approve = await server.question();
+  await server.reload(`hide "other"\n${text}`);
+  await approve();
+  expect([(await result).status, seenIn(server.root, "tools/call").length]).toEqual([200, 1]);
+});
 
 describe("an action whose first step is slow", () => {
   const id = { parameters: [param("id", "path")] };

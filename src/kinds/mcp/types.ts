@@ -24,7 +24,7 @@ export type McpServer = StdioServer | HttpServer;
 
 export type Upstream = {
   readonly name: string;
-  /** Names it within its guard: the place of its wrap. */
+  /** Names it within its guard: its identity, and a number in case two wraps have the same. */
   readonly key: string;
   /** What the baselines of its tools are stored under: the guardfile, the name, and the program or address. */
   readonly identity: string;

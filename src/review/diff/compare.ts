@@ -9,7 +9,7 @@ import { commandLine } from "../../model/program.ts";
 import { providersOf, valuesSentBy } from "../../model/reach.ts";
 import { type Tool, TRAITS } from "../../model/tool.ts";
 import { showValue } from "../../model/value.ts";
-import { byField, type Direction, type Finding, narrower, SKIP, shown, skip, WEIGHTS, wider } from "./change.ts";
+import { byField, type Direction, type Finding, narrower, shown, skip, WEIGHTS, wider } from "./change.ts";
 import { compareProgram } from "./program.ts";
 import { compareTool, doing, witness } from "./tool.ts";
 import { compareList } from "./values.ts";
@@ -118,7 +118,7 @@ function compareRest(before: Guard, after: Guard): Finding[] {
     // These act through the tools, and are compared there.
     ...skip("tools", "inner", "discovery", "denials", "sets", "folders"),
     hiding: (was, now) =>
-      byField("what it hides", was, now, { globs: SKIP, secret: SKIP, unwritable: SKIP, roots: SKIP, writable: SKIP }),
+      byField("what it hides", was, now, skip("globs", "secret", "unwritable", "shadows", "roots", "writable")),
     values: () => compareProviders(before, after),
     upstreams: () => compareUnusedUpstreams(before, after),
     resources: (was, now) => compareOffers("resource", was, now),

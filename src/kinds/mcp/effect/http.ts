@@ -74,15 +74,15 @@ export function openHttp({ trusted }: Upstream, capability: Capability, to: Rece
   const session: Record<string, string> = {};
 
   function open(method: string, options: SendOptions, json?: string, timeoutMs?: number): Promise<Opened | Refusal> {
-    const { signal, headers } = options;
+    const { signal, headers, call = capability } = options;
     const all = { accept: "application/json, text/event-stream", ...session, ...headers };
     const body = json === undefined ? undefined : { type: "application/json", bytes: json };
-    return capability.send({ method, headers: all, body, signal, timeoutMs }, async (opened) => opened);
+    return call.send({ method, headers: all, body, signal, timeoutMs }, async (opened) => opened);
   }
 
-  async function send(message: JsonObject, { signal, headers }: SendOptions = {}): Promise<void> {
+  async function send(message: JsonObject, options: SendOptions = {}): Promise<void> {
     const id: Json | undefined = message.method === undefined ? undefined : message.id;
-    const sending = { signal, headers: { ...mirrored(message), ...headers } };
+    const sending = { ...options, headers: { ...mirrored(message), ...options.headers } };
     // A request has a deadline of its own, which stands still while a person is asked.
     const opened = await open("POST", sending, stringifyJson(message), id === undefined ? limits.timeoutMs : undefined);
     if (isRefusal(opened)) return to.failed(id, opened);

@@ -3,7 +3,7 @@ import { deeperThan, isObject, type Json, type JsonObject, own } from "../../../
 import { showDuration } from "../../../base/limits.ts";
 import { quoted } from "../../../base/text.ts";
 import { META, RPC } from "../protocol.ts";
-import { badReply, type Receiver, type Transport } from "./transport.ts";
+import { badReply, type Receiver, type SendOptions, type Transport } from "./transport.ts";
 
 const MAX_LEVELS = 256;
 
@@ -19,12 +19,9 @@ export type CallListener = {
   ask(request: JsonObject): Promise<Json | undefined>;
 };
 
-export type RequestOptions = {
-  /** Absent for a request that is meant to stay open. */
-  readonly timeoutMs?: number;
-  readonly signal?: AbortSignal;
+export type RequestOptions = SendOptions & {
+  /** Absent for a request that is meant to stay open. */ readonly timeoutMs?: number;
   readonly listener?: CallListener;
-  readonly headers?: Readonly<Record<string, string>>;
 };
 
 type Pending = {
@@ -65,7 +62,7 @@ export class Peer implements Receiver {
   }
 
   request(method: string, params: JsonObject, options: RequestOptions): Promise<RpcResult> {
-    const { timeoutMs, signal, listener, headers } = options;
+    const { timeoutMs, signal, listener, headers, call } = options;
     const { transport, ended } = this;
     if (ended !== undefined || transport === undefined || signal?.aborted)
       return Promise.resolve(withSent(ended ?? cancelled(), "no"));
@@ -102,7 +99,7 @@ export class Peer implements Receiver {
       this.#pending.set(id, pending);
       signal?.addEventListener("abort", cancel);
       const sent = listener?.progress ? { ...params, _meta: { ...Object(params._meta), progressToken: id } } : params;
-      void transport.send({ jsonrpc: "2.0", id, method, params: sent }, { signal: stream?.signal, headers });
+      void transport.send({ jsonrpc: "2.0", id, method, params: sent }, { signal: stream?.signal, headers, call });
     });
   }
 

@@ -53,7 +53,7 @@ export async function requestWithRounds(
     : undefined;
   const base = listenerOf(capability, capabilities);
   const listener = request.reviewed ? { ...base, progress: undefined, log: (): void => {} } : base;
-  const asking = { timeoutMs: limits.timeoutMs, signal, listener, headers };
+  const asking = { timeoutMs: limits.timeoutMs, signal, listener, headers, call: capability };
   const carried = request.repeatable && connection.modern ? relay?.round : undefined;
   let round: JsonObject = { ...carried, inputResponses: allowedAnswers(capabilities, carried?.inputResponses) };
 

@@ -17,6 +17,8 @@ export type SendOptions = {
   /** Fires when the reply is no longer wanted. */
   readonly signal?: AbortSignal;
   readonly headers?: Readonly<Record<string, string>>;
+  /** The call whose request this is. It is sent under that call's permit, and only if the call may still go on. */
+  readonly call?: Capability;
 };
 
 /** Carries JSON-RPC messages to one upstream and back. It sends each once. */

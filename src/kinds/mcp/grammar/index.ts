@@ -1,8 +1,9 @@
 import { hash } from "node:crypto";
 import type { JsonObject } from "../../../base/json.ts";
-import { place } from "../../../base/problem.ts";
+import { memoize } from "../../../base/lazy.ts";
 import { objectSchema } from "../../../base/schema/schema.ts";
 import { didYouMean, quoted } from "../../../base/text.ts";
+import { Loader } from "../../../compile/loader.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readPins, type Values } from "../../../compile/values.ts";
 import { type Compiled, knownWords, type Wrap } from "../../../compile/wrap.ts";
@@ -27,6 +28,9 @@ function nameOf({ node, words }: Wrap): string {
   return (node.has("mcp") ? words : words.slice(2)).join(" ") || "upstream";
 }
 
+/** The identities of the upstreams that one compilation has read. */
+const identities = memoize((_loader: Loader): string[] => []);
+
 function readUpstream(wrap: Wrap, name: string, label: string, { tools, denied }: Grants): Upstream | undefined {
   const { node, limits } = wrap;
   const relays = [...new Set(node.children("relay").flatMap((one) => knownWords(one, one.texts(1) ?? [], RELAYED)))];
@@ -37,7 +41,9 @@ function readUpstream(wrap: Wrap, name: string, label: string, { tools, denied }
   const named = [...tools.keys()].filter((one) => one !== "*");
   const identity = hash("sha256", JSON.stringify([path, label, addressOf(server)]));
   const lock = { path: toolLockPath(wrap, label), named, allBut: tools.has("*") ? [...denied.keys()] : undefined };
-  return { name, key: place(node.at), identity, server, relays, limits, trusted, lock, at: node.at };
+  const twins = identities(wrap.loader).filter((other) => other === identity).length;
+  identities(wrap.loader).push(identity);
+  return { name, key: `${identity} ${twins}`, identity, server, relays, limits, trusted, lock, at: node.at };
 }
 
 /** With the definitions at hand, a `restrict` that meets no argument is found now and not at the first call. */
