@@ -79,7 +79,6 @@ export async function addressed(host: HostReach, message: Message, capability: C
   const path = (host.base?.rooted ? "" : (base.path ?? "")) + host.path + (search === "" ? "" : `?${search}`);
   const type = body && { "content-type": body.type };
   const headers = { "user-agent": USER_AGENT, ...message.headers, ...auth.headers, ...type };
-  const where = { origin: base.origin, basePath: base.path, path };
-  const request = { ...where, method: host.method, headers, body: body?.bytes, timeoutMs, signal };
-  return host.web === undefined ? { ...request, proxy } : { ...request, addresses: host.web };
+  const request = { origin: base.origin, path, method: host.method, headers, body: body?.bytes, timeoutMs, signal };
+  return { basePath: base.path, ...request, ...(host.web === undefined ? { proxy } : { addresses: host.web }) };
 }

@@ -12,7 +12,7 @@ import { type Template, type Value, valuesOf } from "../model/value.ts";
 import type { Launcher } from "../programs/launch.ts";
 import type { SandboxServices } from "../programs/sandbox/confine.ts";
 import type { Redactor } from "../secrets/redactor.ts";
-import { fill, runProvider } from "../secrets/sources.ts";
+import { fill, type Readers, runProvider } from "../secrets/sources.ts";
 import type { Opened } from "../system/client/reply.ts";
 import { addressed, type Message, type Sending } from "./address.ts";
 import type { AllowedCall, CallContext, IncomingCall, Relay } from "./call.ts";
@@ -81,11 +81,9 @@ export class Capability {
       this.#permit.reaches.some((reach) => valuesReadFor(reach).includes(value));
     if (!valuesOf(template).every(permitted)) throw new Error("bug: the permit names no such value");
     const [{ services }, { profile }] = [this.#owner.runtime, this.#owner.guard];
-    return fill(template, {
-      ...services,
-      profile,
-      runProvider: (name, program) => this.#event({ event: "provider", program }, name, runProvider),
-    });
+    const run: Readers["runProvider"] = (name, program) =>
+      this.#event({ event: "provider", program }, name, runProvider);
+    return fill(template, { profile, runProvider: run, ...services });
   }
 
   /** Sends to the permit's host, with the permit's path and credential. `read` takes the reply. */

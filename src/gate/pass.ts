@@ -17,7 +17,7 @@ const MAX_REDIRECTS = 5;
 /** The one path of a call, from every surface: decide, admit, approve, record, act, clean. */
 export async function pass(services: Services, asked: Omit<IncomingCall, "runtime" | "guard">): Promise<Result> {
   const runtime = services.current();
-  const result = await runtime.use(() => passOnce({ ...asked, runtime, guard: runtime.guard }));
+  const result = await runtime.use(() => passOnce({ runtime, guard: runtime.guard, ...asked }));
   return result === "again" ? pass(services, asked) : result;
 }
 
@@ -50,9 +50,9 @@ async function passOnce(incoming: IncomingCall): Promise<Result | "again"> {
   }
 }
 
-function decideCall(incoming: IncomingCall): AllowedCall | Refusal {
-  const decision = decide(incoming.guard, incoming.caller, incoming.call);
-  return decision.ok ? { ...incoming, ...decision } : decision;
+function decideCall({ runtime, guard, caller, call, parent, action }: IncomingCall): AllowedCall | Refusal {
+  const decision = decide(guard, caller, call);
+  return decision.ok ? { runtime, parent, action, ...decision } : decision;
 }
 
 /** Decides a call again, once its upstream has said what the tool's schema is. */

@@ -73,7 +73,7 @@ async function store(
     finish(result) {
       const ending = typeof result === "string" ? { outcome: result } : outcomeOf(result);
       if (outcome === undefined)
-        state.audit.writer.end(seq, { ...ending, ms: Math.round(performance.now() - began), note });
+        state.audit.writer.end(seq, { ms: Math.round(performance.now() - began), note, ...ending });
     },
   };
   try {
@@ -101,7 +101,7 @@ export async function recordCall(call: AllowedCall, approvedBy: string | undefin
 export async function recordRefusal(incoming: IncomingCall, refusal: Refusal): Promise<void> {
   const { tool, via } = incoming.call;
   const about = via === "discovery" ? { tool: incoming.guard.discovery.get(tool)?.name ?? tool, event: via } : { tool };
-  await store(incoming, { ...about, rule: refusal.rule, target: refusal.target }, "committed", refusal);
+  await store(incoming, { rule: refusal.rule, target: refusal.target, ...about }, "committed", refusal);
 }
 
 type Decided = Readonly<{ event: Event; permit: Permit<Event> | Refusal; tool: string; parent: number }>;

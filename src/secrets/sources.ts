@@ -20,7 +20,7 @@ function readQuietly({ provider, address, exec }: Source): string | undefined {
 }
 
 /** What reading a value may need. `runProvider` has the provider decided and recorded before it runs. */
-type Readers = Pick<Gate, "redactor" | "log" | "vault"> & {
+export type Readers = Pick<Gate, "redactor" | "log" | "vault"> & {
   readonly profile: Profile;
   runProvider(name: string, program: FixedProgram): Promise<string | Refusal>;
 };

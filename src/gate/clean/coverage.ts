@@ -37,8 +37,8 @@ export function profileCoverage({ profile, filtered, hiding }: Guard): JsonObjec
 /** `whole` is the result before any cut, and `size` the bytes of its JSON. `said` is the effect's own coverage. */
 export function coverageOf(guard: Guard, whole: Json, size: number, said: JsonObject): JsonObject {
   const bytes = typeof said.bytes === "number" ? said.bytes : size;
-  const measured = { truncated: false, bytes, over_budget: bytes > BUDGET, items: itemsOf(whole) };
-  const all: JsonObject = { ...measured, ...said, profile: profileCoverage(guard) };
+  const [items, profile] = [itemsOf(whole), profileCoverage(guard)];
+  const all: JsonObject = { truncated: false, bytes, over_budget: bytes > BUDGET, items, ...said, profile };
   const coverage: Record<string, Json> = {};
   for (const key in all) if (all[key] !== undefined) coverage[key] = all[key];
   return coverage;

@@ -41,9 +41,9 @@ const folderOf = (scope: Scope | undefined): Reach[] => (scope === undefined ? [
 function hostOf({ base, method, path, rooted, search, headers, query, proxy }: Addressed): HostReach[] {
   if (base === undefined) return [];
   const auth = { headers, query };
-  const host = { kind: "host", method, path, search, auth, proxy, values: valuesIn(auth) } as const;
-  if ("value" in base) return [{ ...host, origin: showValue(base.value), base: { value: base.value, rooted } }];
-  return [{ ...host, origin: base.origin, path: rooted ? path : base.path + path }];
+  const host = { kind: "host", method, search, auth, proxy, values: valuesIn(auth) } as const;
+  if ("value" in base) return [{ origin: showValue(base.value), base: { value: base.value, rooted }, path, ...host }];
+  return [{ origin: base.origin, path: rooted ? path : base.path + path, ...host }];
 }
 
 function address({ base, path, rooted }: Addressed): string {
