@@ -24,11 +24,11 @@ const programName = (word: string): string => basename(word).replace(/(?<=[a-z])
 const exists = (path: string): boolean => readWhole(path, 0) !== "missing";
 
 /** Adds those of `paths` that exist as scripts, and the others as shadows. */
-function addAll(found: Scripts, paths: readonly string[]): void {
+function addAll(found: Scripts, paths: readonly string[]): undefined {
   for (const path of paths) (exists(path) ? found.scripts : found.shadows).push(path);
 }
 
-function inShell(found: Scripts, text: string, start: string): void {
+function inShell(found: Scripts, text: string, start: string): undefined {
   let [cwd, words] = [start, [] as string[]];
   for (const token of [...(text.match(TOKEN) ?? []), ";"].filter((one) => !/^\d*[<>]/.test(one))) {
     if (!/^[;&|()`\n]$/.test(token)) words.push(token.replace(/["']/g, "").replace(/^\$\{?PWD\}?/, "."));
@@ -44,7 +44,7 @@ function valuesOfFlag(flag: string, args: readonly string[]): string[] {
   );
 }
 
-function inInterpreter(found: Scripts, name: string, args: readonly string[], cwd: string): void {
+function inInterpreter(found: Scripts, name: string, args: readonly string[], cwd: string): undefined {
   for (const [at, word] of args.entries()) {
     if (NO_SCRIPT.test(`${name} ${word}`)) return;
     if (SHELL.test(name) && /^-[a-z]*c[a-z]*$/.test(word)) return inShell(found, args[at + 1] ?? "", cwd);

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../../base/json.ts";
 import { memoize } from "../../../base/lazy.ts";
 import { objectSchema } from "../../../base/schema/schema.ts";
 import { didYouMean, quoted } from "../../../base/text.ts";
-import { Loader } from "../../../compile/loader.ts";
+import type { Loader } from "../../../compile/loader.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readPins, type Values } from "../../../compile/values.ts";
 import { type Compiled, knownWords, type Wrap } from "../../../compile/wrap.ts";
