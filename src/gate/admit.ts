@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cancelled, isRefusal, type Refusal, withSent } from "../base/failure.ts";
+import { cancelled, isRefusal, type Refusal } from "../base/failure.ts";
 import { canonicalJson } from "../base/json.ts";
 import { memoize } from "../base/lazy.ts";
 import { deserialize, type Result, serialize } from "../model/outcome.ts";
@@ -54,7 +54,7 @@ function claimOf(call: AllowedCall, seal: Seal | undefined): Claim {
 function toReplay(tool: Tool, result: Result | undefined): Result | undefined {
   if (result === undefined || result.ok) return result;
   if (tool.trait === "reads" || (result.error.sent ?? "no") === "no") return undefined;
-  return result.error.code === "call.cancelled" ? withSent(outcomeUnknown(tool.name), "unknown") : result;
+  return result.error.code === "call.cancelled" ? outcomeUnknown(tool.name) : result;
 }
 
 /** Takes all of the claim in one transaction, then waits for the call's turn under its rate limit. */

@@ -37,13 +37,16 @@ function questionOf(call: AllowedCall, subject: Pick<PendingQuestion, "about" | 
   return { ...subject, ...about, notice: waivable ? notice : undefined };
 }
 
+function personRefused({ tool: { name, at } }: AllowedCall, about: PendingQuestion["about"]): Refusal {
+  const message = `the person refused ${about === "request" ? "this call" : "to pass on the result"} of ${name}`;
+  return {
+    ...denied("approval.refused", message, "do not try again unless they ask for it", { tool: name }),
+    rule: at,
+  };
+}
+
 function applyAnswer(call: AllowedCall, question: PendingQuestion, answer: Answer): Approval | Refusal {
-  const { name, at } = call.tool;
-  if (!answer.approved) {
-    const message = `the person refused ${question.about === "request" ? "this call" : "to pass on the result"} of ${name}`;
-    const hint = "do not try again unless they ask for it";
-    return { ...denied("approval.refused", message, hint, { tool: name }), rule: at };
-  }
+  if (!answer.approved) return personRefused(call, question.about);
   if (!answer.waive || question.notice === undefined) return { ok: true, by: answer.by };
   call.caller.session?.waived.add(waiverOf(call));
   return { ok: true, by: `${answer.by}, and waived for this connection` };
@@ -84,6 +87,10 @@ async function askByTicket(call: AllowedCall, retry: Retry, question: PendingQue
 /** `confirm`: the person sees the exact request. A call whose result nobody could `review` is not made either. */
 export async function approve(call: AllowedCall): Promise<Approval | Refusal> {
   const { confirm, review } = call.tool.controls;
+  const { ticket, answer } = call.caller.consent?.retry ?? {};
+  // A person's no holds, even if a reload or a waiver has since taken the question away.
+  if (ticket !== undefined && answer?.approved === false && (confirm === undefined || call.waived))
+    return personRefused(call, "request");
   if (confirm === undefined && review === undefined) return NOBODY_NEEDED;
   if (call.waived) return { ok: true, by: "waived for this connection" };
   const consent = consentFor(call);

@@ -14,6 +14,7 @@ export type Progress = { readonly progress: number; readonly total?: number; rea
 export type Journal = {
   /** The run's id, for the records. */
   readonly run: string;
+  readonly hasBegun: boolean;
   /** Called once the action itself is admitted, approved and recorded. What it refuses does not start. */
   begin(record: number, approval: string | undefined): Promise<Refusal | undefined>;
   step(tool: Tool, take: () => Promise<Result>, args: JsonObject): Promise<Result>;

@@ -9,9 +9,9 @@ import type { AllowedCall, IncomingCall } from "./call.ts";
 /** A key that was found valid longer ago than this is looked up again. Whatever the call waited for, it has waited. */
 const KEY_FRESH_MS = 25;
 
-/** A background action has no key here: it keeps the authority that it was started with. */
+/** A background action that has begun keeps the authority that it began with. */
 export async function checkKeyAgain({ runtime, caller }: IncomingCall): Promise<Refusal | undefined> {
-  const { key } = caller.principal;
+  const key = caller.journal?.hasBegun ? undefined : caller.principal.key;
   if (key === undefined || performance.now() - key.checkedAt < KEY_FRESH_MS) return undefined;
   const valid = await runtime.services.state.keys.isValid(key.id);
   return valid === true

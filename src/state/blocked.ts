@@ -1,4 +1,4 @@
-import { blocked, type Refusal } from "../base/failure.ts";
+import { blocked, type Refusal, withSent } from "../base/failure.ts";
 import { showDuration } from "../base/limits.ts";
 
 // Every `blocked` that comes of the state is built here, so that each family keeps one shape of `details`.
@@ -70,7 +70,7 @@ export function stillInFlight(): Refusal {
 export function outcomeUnknown(tool: string): Refusal {
   const message = `an earlier call of ${tool} was interrupted, and may have had its effect`;
   const hint = "it is not sent again; look at the upstream to learn what it did";
-  return blocked("outcome.unknown", message, hint, { tool });
+  return withSent(blocked("outcome.unknown", message, hint, { tool }), "unknown");
 }
 
 export function runStopped(reason: "guard-changed" | "steps-differ" | "operator" | "abandoned"): Refusal {
@@ -80,7 +80,8 @@ export function runStopped(reason: "guard-changed" | "steps-differ" | "operator"
     operator: "a step's outcome was unknown, and the operator ended the run",
     abandoned: "the run was interrupted, and nothing took it up for a week",
   }[reason];
-  return blocked("run.stopped", message, "see in the audit log which steps were taken, then start another", { reason });
+  const hint = "see in the audit log which steps were taken, then start another";
+  return withSent(blocked("run.stopped", message, hint, { reason }), "unknown");
 }
 
 export function runInterrupted(): Refusal {

@@ -220,9 +220,26 @@ test("a result that waits for review goes only to the call that it belongs to, o
   expect(Object.keys(inputRequests.approval.params.requestedSchema.properties)).toEqual(["approve"]);
   expect((await post("2", requestState)).error.code).toBe(-32602);
   expect((await post("1", requestState)).json.result.structuredContent.result.url).toBe("/notes/1");
-  expect((await post("1", requestState)).error.code).toBe(-32602);
+  const { error } = await post("1", requestState);
+  expect(error).toMatchObject({ code: -32602, message: expect.stringContaining("It may have taken effect") });
   await post("left waiting");
   expect(await server.stop()).toBe(0);
+});
+
+test("a no that comes back with its ticket holds, though the guard no longer asks", async () => {
+  const upstream = await mock();
+  const post = (server, requestState, approval) => {
+    const inputResponses = approval && { approval };
+    const params = { name: "create_note", arguments: { text: "a" }, requestState, inputResponses };
+    return postModern(server, "tools/call", params, { capabilities: { elicitation: {} } });
+  };
+  const asking = await serve(guardfile(upstream));
+  const { requestState } = (await post(asking)).json.result;
+  const silent = await serve(guardfile(upstream).replace(/confirm "create_note".*/, ""), { state: asking.state });
+  const { content } = (await post(silent, requestState, { action: "decline" })).json.result;
+  expect([JSON.parse(content[0].text).error.code, upstream.seen]).toEqual(["approval.refused", []]);
+  await post(silent);
+  expect(upstream.seen).toHaveLength(1);
 });
 
 test("an answer that comes after five minutes has expired", async () => {

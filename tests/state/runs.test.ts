@@ -1,4 +1,5 @@
 import { writeFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { mock } from "../support/mock.ts";
 import { STORES } from "../support/postgres.ts";
@@ -84,7 +85,7 @@ for (const { name, missing, fresh } of STORES) {
       const next = await restart();
       await reaches(id, "waiting");
       const { json } = await next.request(`/runs/${id}`, { key });
-      expect(json.error).toMatchObject({ code: "outcome.unknown", details: { tool: "create_copy" } });
+      expect(json.error).toMatchObject({ code: "outcome.unknown", sent: "unknown", details: { tool: "create_copy" } });
       const [{ shown }] = (await next.request("/admin/approvals", { key: next.token })).json;
       expect(JSON.parse(shown).request).toMatchObject({ method: "POST", url: `${upstream.url}/copies/1/t7` });
       expect(JSON.stringify(await rows(store, "run_steps"))).not.toContain("/copies/");
@@ -176,7 +177,87 @@ describe("runs", () => {
     writeFileSync(server.file, actionOn(elsewhere.url));
     const next = await restart();
     await reaches(id, "failed");
-    expect((await next.request(`/runs/${id}`, { key })).error.details).toEqual({ reason: "guard-changed" });
+    const { error } = await next.request(`/runs/${id}`, { key });
+    expect([error.details, error.sent]).toEqual([{ reason: "guard-changed" }, "unknown"]);
     expect([sent(), elsewhere.seen]).toEqual([[CREATE, READ], []]);
+  });
+});
+
+describe("a run that meets a wait", () => {
+  const CONSOLE = ["--approvals", "console"];
+  const questions = async (server) => (await server.request("/admin/approvals", { key: server.token })).json;
+  const question = (server) => until(async () => (await questions(server))[0], "a question");
+  const approve = (server, { id }) =>
+    server.request(`/admin/approvals/${id}`, { key: server.token, body: { approve: true } });
+  const confirmed = (tool) => setUp(folder(), { hangs: "nothing", beside: `confirm "${tool}"`, args: CONSOLE });
+
+  test("a key that is revoked while the action waits for approval starts no run", async () => {
+    const { server, store, start, sent, reaches } = await confirmed("publish");
+    const allowed = start();
+    await approve(server, await question(server));
+    await reaches((await allowed).json.id, "succeeded");
+    const starting = start();
+    const asked = await question(server);
+    await store.keys.revoke("bot");
+    // A key is taken to be valid for a moment after it was looked up.
+    await setTimeout(50);
+    await approve(server, asked);
+    expect(await starting).toMatchObject({ status: 401, error: { code: "key.invalid" } });
+    expect([(await rows(store, "runs")).length, sent()]).toEqual([1, [CREATE, READ, COPY]]);
+  });
+
+  test("a client that hangs up before the run begins takes its question along", async () => {
+    const { server, store, key, sent } = await confirmed("publish");
+    const client = new AbortController();
+    server.request("/runs", { key, body: PUBLISH, signal: client.signal }).catch(() => {});
+    const asked = await question(server);
+    client.abort();
+    await until(async () => (await questions(server)).length === 0, "the question to go");
+    expect((await approve(server, asked)).status).toBe(409);
+    expect([await rows(store, "runs"), sent()]).toEqual([[], []]);
+  });
+
+  test("a step that waited for approval at SIGTERM was not sent, and the next server asks again", async () => {
+    const state = folder();
+    const args = [...CONSOLE, "--drain", "100ms"];
+    const { server, start, sent, reaches } = await setUp(state, {
+      hangs: "nothing",
+      beside: 'confirm "create_copy"',
+      args,
+    });
+    const { id } = (await start()).json;
+    await question(server);
+    await server.stop();
+    await reaches(id, "queued");
+    const next = await listening(["serve", server.file, "--http", "0", "--state", state, ...CONSOLE]);
+    const asked = await question(next);
+    expect(sent()).toEqual([CREATE, READ]);
+    await approve(next, asked);
+    await reaches(id, "succeeded");
+    expect(sent()).toEqual([CREATE, READ, COPY]);
+  });
+
+  test("the record of a run that is cancelled in a change says that it may have been sent", async () => {
+    const state = folder();
+    const { server, key, hung } = await setUp(state, { hangs: CREATE });
+    await server.request(`/runs/${await hung()}/cancel`, { key, body: {} });
+    await server.stop();
+    expect(await recordsIn(state)).toMatchObject([
+      { tool: "publish", code: "run.interrupted", sent: "unknown" },
+      { tool: "create_note", code: "call.cancelled", sent: "unknown" },
+    ]);
+  });
+
+  test("a repeat that the guard now refuses is refused, and on record", async () => {
+    const state = folder();
+    const { server, key, upstream, start, sent, reaches, restart } = await setUp(state, { hangs: "nothing" });
+    const headers = { "idempotency-key": "k" };
+    await reaches((await start(PUBLISH, headers)).json.id, "succeeded");
+    await server.stop();
+    writeFileSync(server.file, actionOn(upstream.url, 'sources "publish" cli'));
+    const repeat = await (await restart()).request("/runs", { key, body: PUBLISH, headers });
+    expect(repeat).toMatchObject({ status: 403, error: { code: "tool.wrong-source" } });
+    expect(await recordsIn(state, "--decision", "deny")).toMatchObject([{ tool: "publish" }]);
+    expect(sent()).toEqual([CREATE, READ, COPY]);
   });
 });

@@ -1,5 +1,5 @@
 import type { Code } from "../../base/codes.ts";
-import { isRefusal, type Refusal } from "../../base/failure.ts";
+import { isRefusal, type Refusal, type Sent, withSent } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { LOCAL } from "../../model/caller.ts";
 import { deserialize, type Result, serialize } from "../../model/outcome.ts";
@@ -104,15 +104,15 @@ export class Attempt implements Journal {
 
   async #take(step: number, { name: tool }: Tool, take: () => Promise<Result>): Promise<Result> {
     const result = await take();
-    if (!result.ok && this.signal.aborted) return this.#giveUp();
-    if (!result.ok && TEMPORARY.includes(result.error.code)) {
-      if (this.#changing && (result.error.sent ?? "no") === "no") await this.#lease.unmark(step);
-      return this.#giveUp();
+    const sent = result.ok ? "yes" : (result.error.sent ?? "no");
+    if (!result.ok && (this.signal.aborted || TEMPORARY.includes(result.error.code))) {
+      if (this.#changing && sent === "no") await this.#lease.unmark(step);
+      return this.#giveUp(sent);
     }
     const sealed = this.#seal.encrypt(`step ${this.run} ${step}`, serialize(result));
     const unkept = await this.#lease.mark({ step, tool, status: "finished", sealed });
     if (this.#interrupted) this.#abort.abort();
-    return unkept === undefined ? result : this.#giveUp();
+    return unkept === undefined ? result : this.#giveUp(sent);
   }
 
   #recall({ step, tool, status, sealed }: StepRow, { name }: Tool): Result {
@@ -122,8 +122,8 @@ export class Attempt implements Journal {
     return result.ok ? { ...result, coverage: { ...result.coverage, recalled: true } } : result;
   }
 
-  #giveUp(): Refusal {
+  #giveUp(sent: Sent = "no"): Refusal {
     this.stop(true);
-    return runInterrupted();
+    return withSent(runInterrupted(), sent);
   }
 }

@@ -53,16 +53,15 @@ export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void
     tool: string,
     args: JsonObject,
   ): Promise<Result | undefined> {
-    const { surface, principal, consent } = caller;
+    const { surface, principal, consent, signal } = caller;
+    // A caller that has gone could neither poll the run nor cancel it.
+    signal?.addEventListener("abort", () => attempt.hasBegun || attempt.stop(true));
     const going = gate
-      .call(
-        { surface, principal: { ...principal, key: undefined }, consent, signal: attempt.signal, journal: attempt },
-        { tool, args },
-      )
+      .call({ surface, principal, consent, signal: attempt.signal, journal: attempt }, { tool, args })
       .then((result) => attempt.end(result).then(() => result))
       .finally(() => attempts.delete(attempt));
     attempts.set(attempt, going);
-    if (stopped) attempt.stop(true);
+    if (stopped || signal?.aborted) attempt.stop(true);
     const result = await Promise.race([attempt.begun, going]);
     return attempt.hasBegun ? undefined : (result ?? undefined);
   }
@@ -77,8 +76,10 @@ export function openRuns(gate: Gate, deadline: AbortSignal, ready?: Promise<void
     if (isRefusal(seal)) return seal;
     const id = `run_${seal.digest(canonicalJson(["run", principal.name, idempotencyKey ?? randomUUID()])).slice(0, 24)}`;
     const request = seal.digest(canonicalJson(["call", tool, args]));
+    // A repeat that the guard would now refuse goes on to the gate, which refuses and records it.
     const repeated = async (): Promise<string | Refusal | undefined> => {
-      const row = idempotencyKey === undefined ? undefined : await state.runs.get(id);
+      const mayRepeat = idempotencyKey !== undefined && gate.dryRun(caller, { tool, args }).ok;
+      const row = mayRepeat ? await state.runs.get(id) : undefined;
       return row === undefined || isRefusal(row) ? row : row.request === request ? id : keyReused();
     };
     const fresh = (approval: string | undefined): NewRun => {

@@ -74,7 +74,11 @@ async function start(gate: Gate, runs: Runs, asked: RouteRequest): Promise<Route
   if (typeof tool !== "string" || !isObject(args) || Object.keys(rest).length > 0)
     return invalid("request.malformed", "the body does not describe a run", 'send {"tool": "NAME", "args": {…}}');
   const idempotencyKey = asked.request.headers["idempotency-key"]?.toString();
-  const id = await runs.start({ surface: "api", principal: asked.principal, idempotencyKey }, tool, args);
+  const [{ principal, request, response }, gone] = [asked, new AbortController()];
+  // A client that sent a key will come back for the run.
+  if (idempotencyKey === undefined) response.on("close", () => gone.abort());
+  if (idempotencyKey === undefined && request.socket.destroyed) gone.abort();
+  const id = await runs.start({ surface: "api", principal, idempotencyKey, signal: gone.signal }, tool, args);
   return isRefusal(id) ? id : show(gate, id, asked, 202);
 }
 

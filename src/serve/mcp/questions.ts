@@ -106,8 +106,7 @@ export function callWithQuestions(exchange: Exchange, call: Call & { readonly ar
     const parked = server.parked.get(requestState);
     if (parked !== undefined && !deeperThan(call.args, MAX_DEPTH + 1) && parked.binding === bindingOf(exchange))
       return parked.resume(exchange, reply);
-    reply(
-      badRound("no call waits under this requestState: it has expired, was used, or belongs to another call or node"),
-    );
+    const lost = "no call waits under this requestState: it has expired, was used, or belongs to another call or node";
+    reply(badRound(`${lost}. It may have taken effect before it asked: check before calling again`));
   });
 }
