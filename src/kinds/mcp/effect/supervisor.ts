@@ -3,7 +3,6 @@ import { failed, isRefusal, type Log, type Refusal, upstreamDown } from "../../.
 import { type JsonObject, stringifyJson } from "../../../base/json.ts";
 import { cutText, quoted } from "../../../base/text.ts";
 import type { Capability } from "../../../gate/capability.ts";
-import { join } from "../../../system/sandbox/forward.ts";
 import { LOG_LEVELS } from "../protocol.ts";
 import type { Upstream } from "../types.ts";
 import { McpConnection } from "./connection.ts";
