@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { cancelled, isRefusal, type Refusal } from "../base/failure.ts";
 import { canonicalJson } from "../base/json.ts";
 import { memoize } from "../base/lazy.ts";
-import { deserialize, type Result, serialize } from "../model/outcome.ts";
+import { deserialize, type Result, sentOf, serialize } from "../model/outcome.ts";
 import type { Tool } from "../model/tool.ts";
 import { type Claim, checkKey, enter, keyId, leave } from "../state/admission.ts";
 import { noFreeSlot, noStateKey, outcomeUnknown } from "../state/blocked.ts";
@@ -53,7 +53,7 @@ function claimOf(call: AllowedCall, seal: Seal | undefined): Claim {
 /** The result that a repeat of this call gets. There is none where a repeat cannot do anything twice. */
 function toReplay(tool: Tool, result: Result | undefined): Result | undefined {
   if (result === undefined || result.ok) return result;
-  if (tool.trait === "reads" || (result.error.sent ?? "no") === "no") return undefined;
+  if (tool.trait === "reads" || sentOf(result) === "no") return undefined;
   return result.error.code === "call.cancelled" ? outcomeUnknown(tool.name) : result;
 }
 

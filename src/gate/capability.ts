@@ -5,7 +5,7 @@ import type { Limits } from "../base/limits.ts";
 import { type Call, decide, decideEvent, type Event, type Permit, spend } from "../decide/decide.ts";
 import { stepsOf } from "../kinds/policies.ts";
 import type { Hiding } from "../model/guard.ts";
-import type { Result } from "../model/outcome.ts";
+import { type Result, sentOf } from "../model/outcome.ts";
 import { type Reach, valuesReadFor } from "../model/reach.ts";
 import { printsDirectly } from "../model/tool.ts";
 import { type Template, type Value, valuesOf } from "../model/value.ts";
@@ -119,7 +119,7 @@ export class Capability {
       throw new Error("bug: the permit has no such step");
     const take = async (): Promise<Result> => (await this.recheck()) ?? pass({ tool: name, args, via: "step" });
     const result = await (call.caller.journal?.step(tool, take, args) ?? take());
-    this.markSent(result.ok ? "yes" : (result.error.sent ?? "no"));
+    this.markSent(sentOf(result));
     return result;
   }
 

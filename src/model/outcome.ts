@@ -74,6 +74,9 @@ export function tooManyRedirects(max: number): Refusal {
   return failed("redirect.too-many", `the upstream redirected more than ${max} times`, hint);
 }
 
+/** A failure with no `sent` was refused before anything left. */
+export const sentOf = (result: Result): Sent => (result.ok ? "yes" : (result.error.sent ?? "no"));
+
 /** Adds `sent` to the failure of an allowed call. For a change, the hint then says whether it is safe to call again. */
 export function sayIfSent({ trait }: Tool, { error, ...refusal }: Refusal, sent: Sent): Refusal {
   const advice = {

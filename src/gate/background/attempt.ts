@@ -2,7 +2,7 @@ import type { Code } from "../../base/codes.ts";
 import { isRefusal, type Refusal, type Sent, withSent } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { LOCAL } from "../../model/caller.ts";
-import { deserialize, type Result, serialize } from "../../model/outcome.ts";
+import { deserialize, type Result, sentOf, serialize } from "../../model/outcome.ts";
 import type { Tool } from "../../model/tool.ts";
 import { noStateKey, runInterrupted, runStopped } from "../../state/blocked.ts";
 import { type NewRun, RunLease } from "../../state/runs/lease.ts";
@@ -104,7 +104,7 @@ export class Attempt implements Journal {
 
   async #take(step: number, { name: tool }: Tool, take: () => Promise<Result>): Promise<Result> {
     const result = await take();
-    const sent = result.ok ? "yes" : (result.error.sent ?? "no");
+    const sent = sentOf(result);
     if (!result.ok && (this.signal.aborted || TEMPORARY.includes(result.error.code))) {
       if (this.#changing && sent === "no") await this.#lease.unmark(step);
       return this.#giveUp(sent);
