@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 const SLOW = "tests/**/*.slow.test.ts";
 
 /** By `--mode`. Without one, all suites run but the slow ones. */
-const SUITES = { slow: { include: [SLOW] }, fuzz: { include: ["tests/**/*properties*.test.ts"] } };
+const SUITES = { slow: { include: [SLOW] }, fuzz: { include: ["tests/**/*.test.ts"] } };
 
 export default defineConfig(({ mode }) => ({
   test: {
