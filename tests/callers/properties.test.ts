@@ -82,7 +82,7 @@ const key = mostly([KEY], [REPLACED, crossed(KEY, REPLACED), crossed(REPLACED, K
 const calls = fc.record({
   tool: fc.constantFrom("get_note", "create_note"),
   scheme: mostly(["Bearer ", "bearer  "], ["", "Basic ", "Bearer", "Bearer x, Bearer "], 15),
-  bearer: mutated(mostly(token, key, 3), [".", " ", "=", "_", "0", "A", ",", "\xff"], 6),
+  bearer: mutated(mostly(token, key, 3), [".", " ", "=", "_", "0", "A", ",", "\xe9"], 6),
 });
 
 test("whatever key or token comes, the upstream is called only for one that is sound and has the tool", async () => {
