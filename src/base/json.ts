@@ -189,7 +189,8 @@ export function canonicalJson(value: Json): string {
 export function deeperThan(value: Json | undefined, levels: number): boolean {
   if (!hasParts(value)) return false;
   if (levels === 0) return true;
-  return (isList(value) ? value : Object.values(value)).some((item) => deeperThan(item, levels - 1));
+  for (const item of isList(value) ? value : Object.values(value)) if (deeperThan(item, levels - 1)) return true;
+  return false;
 }
 
 /** Freezes a value and all that it holds. What is frozen already is taken to be frozen throughout. */

@@ -81,14 +81,15 @@ export function decideRedirect(previous: Allowed, to: Redirect): Decision {
 
 // Every call passes the profile's ceiling and the rules across calls here, whichever way it was planned.
 function allow(planning: Planning, call: Call, request: Request): Decision {
-  const { guard, caller, tool } = planning;
+  const { guard, caller, tool, args } = planning;
   const reaches = policyOf(tool).touches(request);
   const refusal = checkCeiling(guard, tool, reaches);
   if (refusal !== undefined) return refusal;
-  const verdict = call.via === "discovery" ? { marks: [] } : judge(planning, call.follows);
+  const verdict: Verdict | Refusal = call.via === "discovery" ? { marks: [] } : judge(planning, call.follows);
   if (isRefusal(verdict)) return { target: policyOf(tool).target(request), ...verdict };
   const permit = mint(guard, deepFreeze(request), reaches, tool.limits);
-  return { ok: true, ...planning, ...verdict, call, permit, waived: caller.waivers?.has(waiverOf(planning)) ?? false };
+  const waived = !!caller.waivers?.size && caller.waivers.has(waiverOf(planning));
+  return { ok: true, guard, caller, tool, args, asks: verdict.asks, marks: verdict.marks, call, permit, waived };
 }
 
 /** `parent` is the permit of the call, or of the earlier event, that needs this one. */

@@ -4,7 +4,7 @@ import { place } from "../base/problem.ts";
 import { quoted } from "../base/text.ts";
 import { encodeQuery, parseBase } from "../base/url.ts";
 import type { HostReach } from "../model/reach.ts";
-import type { Auth, Value } from "../model/value.ts";
+import type { Value } from "../model/value.ts";
 import { parseProxy } from "../system/client/proxy.ts";
 import { proxyInEnvironment } from "../system/client/proxy-variables.ts";
 import type { ClientRequest } from "../system/client.ts";
@@ -12,6 +12,7 @@ import { VERSION } from "../system/package.ts";
 import type { Capability } from "./capability.ts";
 
 export const USER_AGENT = `remit/${VERSION}`;
+const NOT_IN_HEADER = /[^\t\x20-\x7e\x80-\xff]/;
 
 /** What an effect may choose of a request. Its address and its credential are the permit's. */
 export type Message = {
@@ -31,18 +32,15 @@ export type Message = {
 /** `basePath` is the part of the path that a `base-url` value gave. */
 export type Sending = ClientRequest & { readonly basePath?: string };
 
-async function fillBase(host: HostReach, capability: Capability): Promise<{ origin: string; path?: string } | Refusal> {
-  const { base, origin } = host;
-  if (base === undefined) return { origin };
-  const text = await capability.fill([base.value]);
+async function fillBase(value: Value, capability: Capability): Promise<{ origin: string; path?: string } | Refusal> {
+  const text = await capability.fill([value]);
   const parsed = isRefusal(text) ? text : parseBase(text);
   return typeof parsed === "string"
     ? blocked("http.bad-base-url", `the value of base-url ${parsed}`, "correct the value at its source")
     : parsed;
 }
 
-async function fillPath({ path, secretPath }: HostReach, capability: Capability): Promise<string | Refusal> {
-  if (secretPath === undefined) return path;
+async function fillPath(path: string, secretPath: Value, capability: Capability): Promise<string | Refusal> {
   const text = await capability.fill([secretPath]);
   if (isRefusal(text)) return text;
   if (/[^!-~]|[?#\\]/.test(text) || mayClimb(text))
@@ -57,28 +55,20 @@ async function fillPath({ path, secretPath }: HostReach, capability: Capability)
   return path + text;
 }
 
-/** Header names come back in lower case. */
-async function fillAuth(
-  auth: Auth,
-  capability: Capability,
-): Promise<{ headers: Record<string, string>; search: string } | Refusal> {
-  const headers: Record<string, string> = {};
-  for (const [name, template] of auth.headers) {
-    const text = await capability.fill(template);
-    if (isRefusal(text)) return text;
-    if (/[^\t\x20-\x7e\x80-\xff]/.test(text)) {
-      const message = `the value for the header ${quoted(name)} holds a character that a header cannot`;
-      return blocked("http.bad-header", message, "remove line breaks and non-Latin text from it");
-    }
-    headers[name.toLowerCase()] = text;
-  }
+function badHeader(name: string): Refusal {
+  const message = `the value for the header ${quoted(name)} holds a character that a header cannot`;
+  return blocked("http.bad-header", message, "remove line breaks and non-Latin text from it");
+}
+
+/** The permit's query, and after it the values that its credential adds. */
+async function fillQuery({ search, auth }: HostReach, capability: Capability): Promise<string | Refusal> {
   const pairs: [string, string][] = [];
   for (const [name, value] of auth.query) {
     const text = await capability.fill([value]);
     if (isRefusal(text)) return text;
     pairs.push([name, text]);
   }
-  return { headers, search: encodeQuery(pairs) };
+  return [search, encodeQuery(pairs)].filter(Boolean).join("&");
 }
 
 async function fillProxy(value: Value, origin: string, capability: Capability): Promise<string | undefined | Refusal> {
@@ -102,24 +92,36 @@ export async function addressed(host: HostReach, message: Message, capability: C
       capability,
     );
   }
-  const base = await fillBase(host, capability);
+  const base = host.base === undefined ? { origin: host.origin } : await fillBase(host.base.value, capability);
   if (isRefusal(base)) return base;
-  const own = await fillPath(host, capability);
+  const own = host.secretPath === undefined ? host.path : await fillPath(host.path, host.secretPath, capability);
   if (isRefusal(own)) return own;
-  const auth = await fillAuth(host.auth, capability);
-  if (isRefusal(auth)) return auth;
+  const headers: Record<string, string> = { "user-agent": USER_AGENT, ...message.headers };
+  for (const [name, template] of host.auth.headers) {
+    const text = await capability.fill(template);
+    if (isRefusal(text)) return text;
+    if (NOT_IN_HEADER.test(text)) return badHeader(name);
+    headers[name.toLowerCase()] = text;
+  }
+  const search = host.auth.query.length === 0 ? host.search : await fillQuery(host, capability);
+  if (isRefusal(search)) return search;
   const proxy = host.proxy && (await fillProxy(host.proxy, base.origin, capability));
   if (isRefusal(proxy)) return proxy;
   const { body, timeoutMs, signal, encoded } = message;
-  const search = [host.search, auth.search].filter(Boolean).join("&");
-  const path = (host.base?.rooted ? "" : (base.path ?? "")) + own + (search === "" ? "" : `?${search}`);
-  const type = body?.type === undefined ? undefined : { "content-type": body.type };
-  const headers = { "user-agent": USER_AGENT, ...message.headers, ...auth.headers, ...type };
-  const request = { origin: base.origin, path, method: host.method, headers, body: body?.bytes, timeoutMs, signal };
+  if (body?.type !== undefined) headers["content-type"] = body.type;
+  const { origin, path: basePath } = base;
+  const path = (host.base?.rooted ? "" : (basePath ?? "")) + own + (search ? `?${search}` : "");
+  const way = host.web === undefined ? { proxy } : { addresses: host.web };
   return {
-    basePath: base.path,
+    origin,
+    basePath,
+    path,
+    method: host.method,
+    headers,
+    body: body?.bytes,
+    timeoutMs,
+    signal,
     encoded,
-    ...request,
-    ...(host.web === undefined ? { proxy } : { addresses: host.web }),
+    ...way,
   };
 }

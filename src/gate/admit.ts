@@ -10,6 +10,7 @@ import { type Claim, checkKey, enter, keyId, leave } from "../state/admission.ts
 import { noFreeSlot, noStateKey, outcomeUnknown } from "../state/blocked.ts";
 import type { Seal } from "../state/seal.ts";
 import { readSettings } from "../state/settings.ts";
+import { andThen, type Eventually } from "../system/eventually.ts";
 import type { AllowedCall } from "./call.ts";
 import type { Services } from "./types.ts";
 
@@ -37,7 +38,9 @@ const isTopLevel = ({ call }: AllowedCall): boolean => call.via !== "step" && ca
 /** What the call must get from the store. `seal` is given with an Idempotency-Key. */
 function claimOf(call: AllowedCall, seal: Seal | undefined): Claim {
   const { runtime, tool, args, caller, permit } = call;
-  const [principal, lease, { rate }] = [caller.principal.name, leaseOf(tool), tool.controls];
+  const principal = caller.principal.name;
+  const lease = leaseOf(tool);
+  const { rate } = tool.controls;
   const limit = isTopLevel(call) ? runtime.services.options.maxCallsPerKey : undefined;
   const own =
     call.call.via === "discovery" ? undefined : (caller.principal.rate ?? runtime.services.options.ratePerKey);
@@ -107,8 +110,7 @@ async function withNodeSlot(node: { calls: number }, max: number, admission: Adm
 }
 
 /** The setting is in the store, so `decide` cannot know it. */
-async function checkSecurity({ runtime, caller, tool }: AllowedCall): Promise<Refusal | undefined> {
-  if (caller.principal.attended || !runsFreeUnwatched(tool)) return undefined;
+async function checkSecurity({ runtime, tool }: AllowedCall): Promise<Refusal | undefined> {
   const settings = await readSettings(runtime.services.state);
   if (isRefusal(settings)) return settings;
   if (settings.security === "low") return undefined;
@@ -117,21 +119,30 @@ async function checkSecurity({ runtime, caller, tool }: AllowedCall): Promise<Re
   return { ...notApproved("approval.unattended", tool.name, message, hint), rule: tool.at };
 }
 
-/** Bounds the calls in flight, and their rate. Where nothing is bounded it touches no store. */
-export async function admit(call: AllowedCall): Promise<Admission | Refusal> {
+/** `seal` is given with an Idempotency-Key. */
+function takeClaim(call: AllowedCall, seal?: Seal): Eventually<Admission | Refusal> {
   const { services } = call.runtime;
-  const unwatched = await checkSecurity(call);
-  if (unwatched !== undefined) return unwatched;
-  const [key, max] = isTopLevel(call) ? [call.caller.idempotencyKey, services.options.maxCalls] : [];
-  const seal = key === undefined ? undefined : (checkKey(key) ?? (await services.state.seal()));
-  if (isRefusal(seal)) return seal;
+  const max = isTopLevel(call) ? services.options.maxCalls : undefined;
   if (max !== undefined && inFlight(services).calls >= max) return noFreeSlot("node", max);
   const claim = claimOf(call, seal);
-  const admission =
-    (claim.slot ?? claim.lease ?? claim.rate ?? claim.ownRate ?? claim.replay) === undefined
-      ? FREE
-      : await admitInStore(call, claim, seal);
-  return max === undefined || !admission.ok || admission.replay
-    ? admission
-    : withNodeSlot(inFlight(services), max, admission);
+  const isFree = (claim.slot ?? claim.lease ?? claim.rate ?? claim.ownRate ?? claim.replay) === undefined;
+  return andThen(isFree ? FREE : admitInStore(call, claim, seal), (admission) =>
+    max === undefined || !admission.ok || admission.replay
+      ? admission
+      : withNodeSlot(inFlight(services), max, admission),
+  );
+}
+
+function admitWithKey(call: AllowedCall): Eventually<Admission | Refusal> {
+  const key = isTopLevel(call) ? call.caller.idempotencyKey : undefined;
+  if (key === undefined) return takeClaim(call);
+  return (
+    checkKey(key) ?? call.runtime.services.state.seal().then((seal) => (isRefusal(seal) ? seal : takeClaim(call, seal)))
+  );
+}
+
+/** Bounds the calls in flight, and their rate. Where nothing is bounded it touches no store. */
+export function admit(call: AllowedCall): Eventually<Admission | Refusal> {
+  const isUnwatched = !call.caller.principal.attended && runsFreeUnwatched(call.tool);
+  return andThen(isUnwatched ? checkSecurity(call) : undefined, (refusal) => refusal ?? admitWithKey(call));
 }

@@ -11,6 +11,7 @@ import { showRequest } from "../decide/dry-run.ts";
 import { policyOf } from "../kinds/policies.ts";
 import { canAnswer } from "../model/caller.ts";
 import { envelope, type Result } from "../model/outcome.ts";
+import type { Eventually } from "../system/eventually.ts";
 import type { AllowedCall } from "./call.ts";
 import type { Capability } from "./capability.ts";
 import { withImagesNamed } from "./clean/mcp-images.ts";
@@ -136,9 +137,15 @@ async function askByTicket(call: AllowedCall, retry: Retry, question: PendingQue
 }
 
 /** `confirm`: the person sees the exact request. A call whose result nobody could `review` is not made either. */
-export async function approve(call: AllowedCall): Promise<Approval | Refusal> {
-  const { tool, asks } = call;
-  if (asks === undefined) return confirmCall(call, tool.controls.confirm?.message);
+export function approve(call: AllowedCall): Eventually<Approval | Refusal> {
+  return call.asks === undefined
+    ? confirmCall(call, call.tool.controls.confirm?.message)
+    : confirmHeld(call, call.asks);
+}
+
+/** For a call that an `after` block holds. No waiver counts, and a refusal says why the person was asked. */
+async function confirmHeld(call: AllowedCall, asks: NonNullable<AllowedCall["asks"]>): Promise<Approval | Refusal> {
+  const { tool } = call;
   const message = `${tool.controls.confirm?.message ?? `Allow ${tool.name}?`} You are asked as ${asks.because}.`;
   const approval = await confirmCall({ ...call, waived: false }, message);
   if (approval.ok || !approval.error.code.startsWith("approval.")) return approval;
@@ -153,7 +160,7 @@ export async function approve(call: AllowedCall): Promise<Approval | Refusal> {
 }
 
 /** `confirm` is the question, if there is one. */
-async function confirmCall(call: AllowedCall, confirm: string | undefined): Promise<Approval | Refusal> {
+function confirmCall(call: AllowedCall, confirm: string | undefined): Eventually<Approval | Refusal> {
   const { review } = call.tool.controls;
   const { ticket, answer } = call.caller.consent?.retry ?? {};
   // A person's no holds, even if a reload or a waiver has since taken the question away.
@@ -186,12 +193,16 @@ function shownOf(result: Result): Json {
 }
 
 /** `review`: the person sees the cleaned result before the agent gets it. */
-export async function approveResult(call: AllowedCall, result: Result, capability: Capability): Promise<Result> {
-  const { name, controls } = call.tool;
+export function approveResult(call: AllowedCall, result: Result, capability: Capability): Eventually<Result> {
   // A failure can carry what the upstream said, in its details.
-  if (controls.review === undefined || (!result.ok && Object.keys(result.error.details).length === 0)) return result;
+  if (call.tool.controls.review === undefined || (!result.ok && Object.keys(result.error.details).length === 0))
+    return result;
   // The person may have waived it while confirming this very call.
-  if (call.caller.waivers?.has(waiverOf(call))) return result;
+  return call.caller.waivers?.has(waiverOf(call)) ? result : reviewResult(call, result, capability);
+}
+
+async function reviewResult(call: AllowedCall, result: Result, capability: Capability): Promise<Result> {
+  const { name } = call.tool;
   const consent = consentFor(call);
   if (consent === undefined) return nobodyToAsk(call, "result");
   const shown = shownOf(result);

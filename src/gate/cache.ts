@@ -19,7 +19,6 @@ export type LoginIds = readonly string[] | undefined;
 
 /** The state is asked each time, so that a logout, or a login to another account, holds on the next call. */
 export async function loginsForCache({ runtime, guard, tool, caller }: AllowedCall): Promise<LoginIds> {
-  if (tool.controls.cacheMs === undefined) return undefined;
   const ids: string[] = [];
   for (const source of new Set([tool, ...allSteps(guard, tool)].flatMap(tokensOf))) {
     if (source.kind !== "login") continue;

@@ -11,12 +11,13 @@ import { type Outcome, type Result, sentOf } from "../model/outcome.ts";
 import { type Reach, valuesReadFor } from "../model/reach.ts";
 import type { TokenSource } from "../model/token.ts";
 import { printsDirectly } from "../model/tool.ts";
-import { type Template, valuesOf } from "../model/value.ts";
+import type { Template } from "../model/value.ts";
 import type { Launcher } from "../programs/launch.ts";
 import type { SandboxServices } from "../programs/sandbox/confine.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { fill, type Readers, runProvider } from "../secrets/sources.ts";
 import type { Opened } from "../system/client/reply.ts";
+import type { Eventually } from "../system/eventually.ts";
 import { addressed, type Message, type Sending } from "./address.ts";
 import type { AllowedCall, CallContext, ProxyExchange, Relay } from "./call.ts";
 import type { OpenDatabase } from "./database.ts";
@@ -59,7 +60,10 @@ export class Capability {
 
   constructor(permit: Permit<unknown>, record: OpenRecord, owner: AllowedCall | Owner, pass?: PassStep) {
     spend(permit);
-    [this.#permit, this.#record, this.#owner, this.#pass] = [permit, record, owner, pass];
+    this.#permit = permit;
+    this.#record = record;
+    this.#owner = owner;
+    this.#pass = pass;
     ({ limits: this.limits, hiding: this.hiding } = permit);
     ({ redactor: this.redactor, log: this.log } = owner.runtime.services);
     this.note = record.note;
@@ -77,19 +81,19 @@ export class Capability {
   }
 
   /** Why the call may not go on, if it may not. It is asked after every wait, before anything more is sent. */
-  recheck(): Promise<Refusal | undefined> | undefined {
+  recheck(): Eventually<Refusal | undefined> {
     return "caller" in this.#owner ? checkBeforeSending(this.#owner) : this.#owner.cause?.recheck();
   }
 
   /** Reads the values in a template, and has each secret among them masked from then on. */
-  fill(template: Template): Promise<string | Refusal> {
-    if (!valuesOf(template).every((one) => namesValue(this.#permit, one)))
+  fill(template: Template): Eventually<string | Refusal> {
+    if (!template.every((part) => typeof part === "string" || namesValue(this.#permit, part)))
       throw new Error("bug: the permit names no such value");
-    const [{ redactor, log, vault }, { profile }] = [this.#owner.runtime.services, this.#owner.guard];
+    const { redactor, log, vault } = this.#owner.runtime.services;
     const run: Readers["runProvider"] = (name, program) =>
       this.#event({ event: "provider", program }, name, runProvider);
     const token: Readers["token"] = (source) => tokenFrom(this.issuer(source));
-    return fill(template, { profile, runProvider: run, token, redactor, log, vault });
+    return fill(template, { profile: this.#owner.guard.profile, runProvider: run, token, redactor, log, vault });
   }
 
   /** The way to the issuer of one of the permit's tokens. */

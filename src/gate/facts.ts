@@ -91,8 +91,8 @@ export function aboutCall(call: AllowedCall, approvedBy: string | undefined): Ab
   const unattended = caller.principal.attended || action !== undefined ? undefined : tool.controls.unattended;
   const approval = approvedBy ?? (unattended && `unattended at ${place(unattended.at)}: ${unattended.reason}`);
   const event = call.call.via === "discovery" ? "discovery" : undefined;
-  const [target, bound] = [policyOf(tool).target(permit.request), boundOf(call)];
-  return { tool: tool.name, rule: tool.at, target, bound, approval, event };
+  const target = policyOf(tool).target(permit.request);
+  return { tool: tool.name, rule: tool.at, target, bound: boundOf(call), approval, event };
 }
 
 /** The line that refused a call. For an argument that its schema refuses, that is the input's own, or else the grant. */

@@ -5,7 +5,7 @@ import { type Bound, CUT } from "../decide/bound.ts";
 const MAX_INPUTS = 32;
 const NAME_BYTES = 128;
 
-const sizeOf = (text: string): number => new TextEncoder().encode(text).length;
+const sizeOf = (text: string): number => Buffer.byteLength(text);
 
 /**
  * Fits the values into `bytes`. `clean` makes a text fit to store, within a size. Each input has an equal share, so

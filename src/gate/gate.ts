@@ -34,10 +34,9 @@ export function openGate(first: Guard, location: StateLocation, options: GateOpt
   let retired: Promise<unknown> = sweepLeftovers(first, location, log);
   maskKnownCredentials(first.values, redactor);
 
-  async function call(caller: CallContext, call: Call): Promise<Result> {
-    return closing.signal.aborted
-      ? shuttingDown()
-      : pass(services, { caller, call }).catch((error) => logBug(log, error));
+  function call(caller: CallContext, call: Call): Promise<Result> {
+    if (closing.signal.aborted) return Promise.resolve(shuttingDown());
+    return pass(services, { caller, call }).catch((error) => logBug(log, error));
   }
 
   const close = lazy(async () => {

@@ -28,8 +28,8 @@ async function passOnce(incoming: IncomingCall): Promise<Result | "again"> {
   const known = incoming.guard.flow === undefined ? incoming : await session.withHistory(incoming);
   const call = isRefusal(known) ? known : decideCall(known);
   if (!call.ok) return refuse(incoming, call);
-  const cache = await session.lookInCache(call);
-  if (cache.found !== undefined) return answerAgain(call, cache.found, "cached");
+  const cache = call.tool.controls.cacheMs === undefined ? undefined : await session.lookInCache(call);
+  if (cache?.found !== undefined) return answerAgain(call, cache.found, "cached");
   const admission = await admit(call);
   if (!admission.ok) return refuse(call, admission);
   let result: Result | undefined;
@@ -49,7 +49,7 @@ async function passOnce(incoming: IncomingCall): Promise<Result | "again"> {
     const ran = await recordAndRun(approval.seen ? session.asApproved(complete) : complete, approval.by);
     if (ran === "again") return ran;
     result = ran;
-    if (result.ok) call.runtime.cache.set(complete, cache.logins, result);
+    if (result.ok) call.runtime.cache.set(complete, cache?.logins, result);
     return result;
   } finally {
     await admission.release(result);

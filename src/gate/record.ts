@@ -29,7 +29,9 @@ async function store(
 ): Promise<OpenRecord | Refusal> {
   const { state, redactor, log } = subject.runtime.services;
   const facts = factsOf(subject, about, refusal);
-  const [time, began, ending] = [Date.now(), performance.now(), refusal && outcomeOf(refusal)];
+  const time = Date.now();
+  const began = performance.now();
+  const ending = refusal && outcomeOf(refusal);
   const seq = await state.audit.writer.append(facts, durability, ending, time, check?.precondition);
   if (isRefusal(seq)) {
     log("warning", `no record was stored: ${seq.error.message}`, { tool: facts.tool });
@@ -51,9 +53,10 @@ async function store(
         state.audit.writer.end(seq, { ms: Math.round(performance.now() - began), note, ...outcome });
     },
   };
+  const sink = subject.guard.profile.auditSink;
+  if (sink === undefined) return record;
   try {
-    const sink = subject.guard.profile.auditSink;
-    await sink?.(JSON.parse(JSON.stringify({ seq, time: new Date(time), ...facts, labels: check?.labels, ...ending })));
+    await sink(JSON.parse(JSON.stringify({ seq, time: new Date(time), ...facts, labels: check?.labels, ...ending })));
     return record;
   } catch {
     record.finish(sinkFailed());
@@ -70,8 +73,9 @@ export async function recordCall(call: AllowedCall, approvedBy: string | undefin
   const record = await store(call, about, harmless ? "committed" : "synced", undefined, check);
   if (!record.ok && record === check?.veto && record !== MUST_ASK)
     await recordRefusal(call, { target: about.target, ...record });
-  const refusal = record.ok && !parent ? await caller.journal?.begin(call, record.seq, approvedBy) : undefined;
-  if (record.ok && refusal !== undefined) record.finish(refusal);
+  if (!record.ok || parent || caller.journal === undefined) return record;
+  const refusal = await caller.journal.begin(call, record.seq, approvedBy);
+  if (refusal !== undefined) record.finish(refusal);
   return refusal ?? record;
 }
 

@@ -8,10 +8,14 @@ import type { Profile } from "../model/profile.ts";
 import type { FixedProgram } from "../model/program.ts";
 import type { TokenSource } from "../model/token.ts";
 import { type Source, showValue, type Template, type Value } from "../model/value.ts";
+import { andThen, type Eventually } from "../system/eventually.ts";
 import { readWhole } from "../system/files.ts";
 import type { Redactor } from "./redactor.ts";
 
 const VALUE_BYTES = 64 * 1024;
+
+/** What one source gave: its text, nothing, or what stood in its way. */
+type Read = string | undefined | Refusal;
 
 /** `sources` are where the value was looked for, as the guardfile names them. */
 function secretMissing(sources: string): Refusal {
@@ -50,26 +54,32 @@ export async function runProvider(capability: Capability): Promise<string | Refu
   return failed("program.failed", `it ended with ${ran.cut ? "too much output" : (ran.cause ?? ran.exitCode)}`, hint);
 }
 
-async function read(readers: Readers, source: Source): Promise<string | undefined | Refusal> {
-  const { profile, vault, log, runProvider } = readers;
-  const { provider, address, exec, token } = source;
-  if (token !== undefined) return readers.token(token);
-  if (exec !== undefined) {
-    const printed = await runProvider(provider, { ...exec, argv: [...exec.argv, address] });
-    // A provider that is absent or fails has no value. Whatever else stands in its way is the call's obstacle too.
-    if (!isRefusal(printed) || !["program.failed", "program.missing"].includes(printed.error.code)) return printed;
-    log("warning", `the provider ${provider} gave no value`, { cause: printed.error.message });
-    return undefined;
-  }
-  if (provider === "vault") return vault.read(address);
-  if (!Object.hasOwn(profile.providers, provider)) return readQuietly(source);
+/** A provider that is absent or fails has no value. Whatever else stands in its way is the call's obstacle too. */
+async function askProgram(
+  { runProvider, log }: Readers,
+  { provider, address }: Source,
+  exec: FixedProgram,
+): Promise<Read> {
+  const printed = await runProvider(provider, { ...exec, argv: [...exec.argv, address] });
+  if (!isRefusal(printed) || !["program.failed", "program.missing"].includes(printed.error.code)) return printed;
+  return void log("warning", `the provider ${provider} gave no value`, { cause: printed.error.message });
+}
+
+async function askProfile({ profile, log }: Readers, { provider, address }: Source): Promise<Read> {
   try {
     return (await profile.providers[provider]?.(address))?.trim();
   } catch {
     // What the caller's code threw may hold the very secret.
-    log("warning", `the provider ${provider} threw`);
-    return undefined;
+    return void log("warning", `the provider ${provider} threw`);
   }
+}
+
+function read(readers: Readers, source: Source): Eventually<Read> {
+  const { provider, address, exec, token } = source;
+  if (token !== undefined) return readers.token(token);
+  if (exec !== undefined) return askProgram(readers, source, exec);
+  if (provider === "vault") return readers.vault.read(address);
+  return Object.hasOwn(readers.profile.providers, provider) ? askProfile(readers, source) : readQuietly(source);
 }
 
 /** The password in a database's URL, as written and decoded. It can turn up without the rest. */
@@ -113,25 +123,26 @@ function acceptAnew(redactor: Redactor, value: Value, source: Source, text: stri
   return encoded[0] ?? wanted;
 }
 
-async function resolve(readers: Readers, value: Value): Promise<string | Refusal> {
-  let obstacle: Refusal | undefined;
-  for (const source of value.sources) {
-    const text = await read(readers, source);
-    if (isRefusal(text)) obstacle ??= text;
+/** The text of the first source from `at` on that has any. `obstacle` stood in the way of an earlier one. */
+function resolve(readers: Readers, value: Value, at = 0, obstacle?: Refusal): Eventually<string | Refusal> {
+  const source = value.sources[at];
+  if (source === undefined) return obstacle ?? secretMissing(showValue(value).slice(1, -1));
+  return andThen(read(readers, source), (text) => {
     const accepted = typeof text === "string" ? accept(readers.redactor, value, source, text) : undefined;
-    if (accepted !== undefined) return accepted;
-  }
-  return obstacle ?? secretMissing(showValue(value).slice(1, -1));
+    return accepted ?? resolve(readers, value, at + 1, obstacle ?? (isRefusal(text) ? text : undefined));
+  });
 }
 
-export async function fill(template: Template, readers: Readers): Promise<string | Refusal> {
-  let text = "";
-  for (const part of template) {
-    const piece = typeof part === "string" ? part : await resolve(readers, part);
-    if (isRefusal(piece)) return piece;
-    text += piece;
-  }
-  return text;
+/** The template's text. Its values are read in order, and none after one that fails. */
+export function fill(template: Template, readers: Readers): Eventually<string | Refusal> {
+  const append = (text: string | Refusal, part: Template[number]): Eventually<string | Refusal> => {
+    if (isRefusal(text)) return text;
+    if (typeof part === "string") return text + part;
+    return andThen(resolve(readers, part), (piece) => (isRefusal(piece) ? piece : text + piece));
+  };
+  let filled: Eventually<string | Refusal> = "";
+  for (const part of template) filled = andThen<string | Refusal, string | Refusal>(filled, (text) => append(text, part));
+  return filled;
 }
 
 /** Masks credentials from the start, as a file or a command could show one before any request has needed it. */

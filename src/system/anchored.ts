@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import * as fs from "node:fs";
+import { joined } from "./chunks.ts";
 import { errorCode } from "./files.ts";
 
 /**
@@ -82,7 +83,7 @@ function readAll(descriptor: number, stats: Stats, maxBytes: number): FileBytes 
   for (let total = 0; total <= maxBytes; ) {
     const chunk = Buffer.allocUnsafe(total < stats.size ? stats.size - total : 2048);
     const count = fs.readSync(descriptor, chunk);
-    if (count === 0) return { bytes: (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks), stats };
+    if (count === 0) return { bytes: joined(chunks), stats };
     chunks.push(chunk.subarray(0, count));
     total += count;
   }

@@ -133,7 +133,7 @@ export class Client {
       settle = resolve;
       const attempt = (mayRepeat: boolean): void => {
         let answered = false;
-        outgoing = http.request(options).once("socket", () => (sent = "unknown"));
+        outgoing = http.request(options).on("socket", () => (sent = "unknown"));
         outgoing.on("error", (error) => {
           // A server may close a kept connection just as a request sets out on it.
           const wasClosed = outgoing.reusedSocket && ["ECONNRESET", "EPIPE"].includes(causeOf(error));

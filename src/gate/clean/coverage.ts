@@ -37,7 +37,8 @@ function profileCoverage({ profile, filtered, hiding }: Guard): JsonObject | und
 /** `whole` is the result before any cut, and `size` the bytes of its JSON. `said` is the effect's own coverage. */
 export function coverageOf(guard: Guard, whole: Json, size: number, said: JsonObject): JsonObject {
   const bytes = typeof said.bytes === "number" ? said.bytes : size;
-  const [items, profile] = [itemsOf(whole), profileCoverage(guard)];
+  const items = itemsOf(whole);
+  const profile = profileCoverage(guard);
   const coverage: Record<string, Json> = { truncated: false, bytes, over_budget: bytes > BUDGET };
   if (items !== undefined) coverage.items = items;
   for (const key in said) if (said[key] !== undefined) coverage[key] = said[key];

@@ -1,8 +1,10 @@
 import { failed, type Refusal } from "../../base/failure.ts";
 import { isEmpty, isObject, type Json, type JsonObject, own, stringifyJson } from "../../base/json.ts";
+import { lazy } from "../../base/lazy.ts";
 import { capped, DEFAULT_LIMITS, showSize } from "../../base/limits.ts";
 import { cutText } from "../../base/text.ts";
 import type { Reply, Result } from "../../model/outcome.ts";
+import { andThen, type Eventually } from "../../system/eventually.ts";
 import type { AllowedCall, IncomingCall } from "../call.ts";
 import { coverageOf, cutCoverage } from "./coverage.ts";
 import { cleanMcp } from "./mcp.ts";
@@ -14,24 +16,32 @@ import { fencedResult, withoutContent } from "./web-content.ts";
 const UNFILTERED =
   "`returns` filters an object, and this reply is not one, so all of it passed; `select` filters a list";
 const IMAGES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const rawReplies = lazy(() => import("./raw.ts"));
 
 /** Makes an outcome fit to show: redacted first, then shaped, then cut, so that no cut can split a secret. */
-export async function clean(call: AllowedCall, outcome: Reply | Refusal): Promise<Result> {
-  const { feedEntries } = call.tool.shaping;
-  const reply =
-    outcome.ok && feedEntries !== undefined
-      ? await (await import("./feed.ts")).extractFeed(outcome, feedEntries, call.permit.limits.timeoutMs)
-      : outcome;
+export function clean(call: AllowedCall, outcome: Reply | Refusal): Eventually<Result> {
+  const { raw } = outcome;
+  return andThen(extracted(call, outcome), (reply) => {
+    const cleaned = cleanOutcome(call, reply);
+    // A reply that the grant turns into a failure, as `fail-when` does, is not passed on.
+    if (raw === undefined || outcome.ok !== cleaned.ok) return cleaned;
+    return rawReplies().then(({ withRawReply }) => withRawReply(call, cleaned, raw));
+  });
+}
+
+function extracted({ tool, permit }: AllowedCall, outcome: Reply | Refusal): Eventually<Reply | Refusal> {
+  const { feedEntries } = tool.shaping;
+  if (!outcome.ok || feedEntries === undefined) return outcome;
+  return import("./feed.ts").then(({ extractFeed }) => extractFeed(outcome, feedEntries, permit.limits.timeoutMs));
+}
+
+function cleanOutcome(call: AllowedCall, reply: Reply | Refusal): Result {
   const plain = reply.ok ? cleanReply(call, reply) : reply;
-  const result = plain.ok || !call.tool.shaping.webContent ? plain : withoutContent(plain);
+  if (plain.ok) return plain;
+  const refusal = call.tool.shaping.webContent ? withoutContent(plain) : plain;
   // An upstream's own error result has been bounded already, with its images.
-  const isBounded = !result.ok && reply.ok && result.error.code === "upstream.tool-error";
-  const cleaned = result.ok
-    ? result
-    : cleanRefusal(call, result, isBounded ? Number.POSITIVE_INFINITY : resultLimit(call));
-  // A reply that the grant turns into a failure, as `fail-when` does, is not passed on.
-  if (outcome.raw === undefined || outcome.ok !== cleaned.ok) return cleaned;
-  return (await import("./raw.ts")).withRawReply(call, cleaned, outcome.raw);
+  const isBounded = reply.ok && refusal.error.code === "upstream.tool-error";
+  return cleanRefusal(call, refusal, isBounded ? Number.POSITIVE_INFINITY : resultLimit(call));
 }
 
 /** At the proxy a program reads the reply, and would take a cut one for the whole. */

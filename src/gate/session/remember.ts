@@ -9,6 +9,7 @@ import { policyOf } from "../../kinds/policies.ts";
 import { flowOf, type RememberedSet } from "../../model/flow.ts";
 import { type History, MAX_MARKS, type Mark } from "../../model/history.ts";
 import { dataOf, type Reply, type Result, type Success, sayIfSent } from "../../model/outcome.ts";
+import type { Eventually } from "../../system/eventually.ts";
 import type { AllowedCall } from "../call.ts";
 import { clean } from "../clean/index.ts";
 import { notParsed } from "../clean/shape.ts";
@@ -59,14 +60,14 @@ async function uncut(
 }
 
 /** Fills the session's sets from a result, before the agent has it. What cannot be remembered is not shown. */
-export async function remember(
+export function remember(
   call: AllowedCall,
   result: Result,
   record: number,
   reply?: Reply | Refusal,
-): Promise<Result> {
+): Eventually<Result> {
   if (!result.ok || flowOf(call.guard, call.tool).remembers.length === 0) return result;
-  const whole = await uncut(call, result, reply);
-  const refusal = whole?.ok ? await store(call, dataOf(whole), record) : whole;
-  return refusal === undefined ? result : sayIfSent(call.tool, refusal, "yes");
+  return uncut(call, result, reply)
+    .then((whole) => (whole?.ok ? store(call, dataOf(whole), record) : whole))
+    .then((refusal) => (refusal === undefined ? result : sayIfSent(call.tool, refusal, "yes")));
 }

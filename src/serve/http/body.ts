@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { cancelled, invalid, type Refusal } from "../../base/failure.ts";
 import { isObject, type JsonObject, parseJson } from "../../base/json.ts";
 import { MESSAGE_BYTES, showSize } from "../../base/limits.ts";
+import { joined } from "../../system/chunks.ts";
 import { isTooHeavyMessage } from "../../system/json-weight.ts";
 import type { Garbled, Incoming } from "../../system/listener.ts";
 
@@ -39,7 +40,7 @@ export function readBody(request: Incoming): string | Refusal | Promise<string |
       chunks.length = 0;
       resolve(tooLarge());
     });
-    request.on("end", () => resolve(decode(chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks))));
+    request.on("end", () => resolve(decode(joined(chunks))));
     request.on("error", () => resolve(cancelled()));
   });
 }

@@ -26,20 +26,24 @@ function tooLong(head: string, tail: string, why = `is larger than ${showSize(ME
 export type Stdio = { readonly stdin: Readable; readonly stdout: Writable };
 
 /** Writes lines to stdout, those of one turn of the event loop together. While the client does not read, nor do we. */
-function lineWriter({ stdin, stdout }: Stdio): { readonly send: Send; flush(): void } {
+function lineWriter({ stdin, stdout }: Stdio): { send: Send; sendNow(text: string): void } {
   let waiting = "";
   const flush = (): void => {
     if (waiting !== "" && !stdout.write(waiting)) stdin.pause();
     waiting = "";
   };
   stdout.on("drain", () => stdin.resume());
+  const sendNow = (text: string): void => {
+    waiting += `${text}\n`;
+    flush();
+  };
   const send: Send = (text, droppable) => {
     if (droppable && stdout.writableLength + waiting.length > MESSAGE_BYTES) return;
+    if (waiting.length + text.length > MESSAGE_BYTES) return sendNow(text);
     if (waiting === "") setImmediate(flush);
     waiting += `${text}\n`;
-    if (waiting.length > MESSAGE_BYTES) flush();
   };
-  return { send, flush };
+  return { send, sendNow };
 }
 
 /** Serves MCP on stdin and stdout, until stdin closes or `stop` fires. Calls in flight are then cancelled. */
@@ -52,10 +56,10 @@ export async function serveStdio(
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
   const session = new McpSession({ gate, fit, parked: new Map(), closing: closing.signal }, true);
-  const { send, flush } = lineWriter(stdio);
+  const { send, sendNow } = lineWriter(stdio);
   const reply = (answer: Frame | undefined): void => {
-    if (answer !== undefined) send(answer.text);
-    if (!session.busy) flush();
+    // With no other call in flight, there is no reply to share a write with.
+    if (answer !== undefined) (session.busy ? send : sendNow)(answer.text);
   };
   const lines = new Lines(MESSAGE_BYTES, {
     tooLong: (head, tail) => reply(tooLong(head, tail)),

@@ -34,7 +34,8 @@ function relayed(exchange: Exchange, result: JsonObject, text: string, record: n
 }
 
 function render(exchange: Exchange, result: Judged): MethodResult {
-  const [{ fit }, { record }] = [exchange.server, result];
+  const { fit } = exchange.server;
+  const { record } = result;
   const reply = (text: string): string => complete(exchange, text, false, record);
   if (!result.ok && result.pending !== undefined) return stringifyJson(result.pending);
   const fault = result.ok ? undefined : protocolFault(exchange, result);

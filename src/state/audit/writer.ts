@@ -67,7 +67,8 @@ export class AuditWriter {
 
   end(seq: number, ending: RecordedOutcome): void {
     this.#tell(seq, ending);
-    this.#outcomes.push(outcomeOf(seq, ending));
+    // The outcomes that the timer was set for may have gone with a record since.
+    if (this.#outcomes.push(outcomeOf(seq, ending)) === 1) this.#timer?.refresh();
     this.#timer ??= setTimeout(() => void this.flush(), LINGER_MS);
   }
 
@@ -84,8 +85,10 @@ export class AuditWriter {
   }
 
   #tell(seq: number, ending: RecordedOutcome): void {
-    for (const onOutcome of this.#watched.get(seq) ?? []) onOutcome?.(ending);
+    const waiting = this.#watched.get(seq);
+    if (waiting === undefined) return;
     this.#watched.delete(seq);
+    for (const onOutcome of waiting) onOutcome?.(ending);
   }
 
   #batchFor(durability: Durability): Batch {
@@ -156,7 +159,8 @@ export function* endInterrupted(seq: number): Work<void> {
 function* store(unsure: readonly Draft[], outcomes: readonly Draft[], records: readonly Entry[]): Work<number[]> {
   const missing: Draft[] = [];
   for (const draft of unsure) if (!(yield* hasEnded(draft.ends))) missing.push(draft);
-  const [head, drafts] = [yield* headOf(), [...missing, ...outcomes]];
+  const head = yield* headOf();
+  const drafts = missing.concat(outcomes);
   const seqs: number[] = [];
   for (const entry of records) {
     const seq = head.seq + drafts.length + 1;

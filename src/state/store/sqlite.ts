@@ -107,14 +107,13 @@ export function openSqlite(folder: string): Driver {
     }
   }
 
-  async function transact<T>(work: () => Work<T>, mode: "read" | Durability): Promise<T> {
-    for (const deadline = Date.now() + MAX_WAIT_MS; ; await sleep(Math.random() * 5)) {
-      try {
-        return attempt(work, mode);
-      } catch (error) {
-        const busy = error instanceof StoreFault && error.is("busy");
-        if (!busy || Date.now() > deadline) throw error;
-      }
+  function transact<T>(work: () => Work<T>, mode: "read" | Durability, deadline?: number): T | Promise<T> {
+    try {
+      return attempt(work, mode);
+    } catch (error) {
+      const until = deadline ?? Date.now() + MAX_WAIT_MS;
+      if (!(error instanceof StoreFault && error.is("busy")) || Date.now() > until) throw error;
+      return sleep(Math.random() * 5).then(() => transact(work, mode, until));
     }
   }
 

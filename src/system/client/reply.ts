@@ -5,6 +5,8 @@ import { failed, type Refusal, withSent } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { showSize } from "../../base/limits.ts";
 import { quoted } from "../../base/text.ts";
+import { joined } from "../chunks.ts";
+import type { Eventually } from "../eventually.ts";
 
 function somethingFrom(reply: IncomingMessage): Promise<void> {
   return new Promise((resolve) => {
@@ -19,13 +21,16 @@ function somethingFrom(reply: IncomingMessage): Promise<void> {
 const unreadable = (coding: string, hint: string): Refusal =>
   failed("http.encoding", `the upstream's reply is encoded as ${quoted(coding.slice(0, 16))}`, hint);
 
-export async function decompressed(reply: IncomingMessage): Promise<Readable | Refusal> {
+export function decompressed(reply: IncomingMessage): Eventually<Readable | Refusal> {
   // Node undoes chunks and no other transfer coding, which would then hide a secret from the mask.
   const transfer = reply.headers["transfer-encoding"]?.trim().toLowerCase() ?? "chunked";
   if (transfer !== "chunked" && transfer !== "identity")
     return unreadable(transfer, "remit reads no transfer coding but chunked");
   const coding = reply.headers["content-encoding"]?.trim().toLowerCase() ?? "identity";
-  if (coding === "identity" || coding === "") return reply;
+  return coding === "identity" || coding === "" ? reply : throughDecoder(reply, coding);
+}
+
+async function throughDecoder(reply: IncomingMessage, coding: string): Promise<Readable | Refusal> {
   const zlib = await import("node:zlib");
   // The first bytes tell an empty body from a broken one, and bare deflate from the wrapped kind.
   if (!reply.destroyed && !reply.complete) await somethingFrom(reply);
@@ -57,7 +62,7 @@ export function readAll(opened: Opened, maxBytes: number): Promise<Received | Re
   return new Promise((resolve) => {
     if (body.destroyed) return resolve(opened.failure(body.errored));
     body.on("error", (error) => resolve(opened.failure(error)));
-    body.on("end", () => resolve({ status, statusText, headers, bytes: Buffer.concat(chunks, size) }));
+    body.on("end", () => resolve({ status, statusText, headers, bytes: joined(chunks) }));
     body.on("data", (chunk: Buffer) => {
       size += chunk.length;
       if (size <= maxBytes) return void chunks.push(chunk);
@@ -87,7 +92,8 @@ const TEXT = /^text\/|[/+](json|xml|yaml|x-yaml|javascript|x-ndjson|x-www-form-u
 const BINARY = /^(image|audio|video|font)\/|^application\/(pdf|zip|gzip|octet-stream)$/;
 
 export function mediaType({ headers }: Received): string {
-  return (headers["content-type"] ?? "").split(";", 1)[0]?.trim().toLowerCase() ?? "";
+  const type = headers["content-type"] ?? "";
+  return (type.includes(";") ? type.slice(0, type.indexOf(";")) : type).trim().toLowerCase();
 }
 
 function charsetOf({ bytes, headers }: Received): string {

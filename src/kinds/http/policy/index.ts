@@ -24,7 +24,8 @@ function authOf(base: Base, path: string, { guard, tool: { trusted, effect } }: 
 }
 
 function plan(call: Planning<"http">): HttpRequest | Refusal {
-  const [{ effect }, args] = [call.tool, call.args];
+  const { args } = call;
+  const { effect } = call.tool;
   const { method, base, raw, proxy } = effect;
   const path = fillPath(effect, args);
   if (isRefusal(path)) return path;
@@ -62,7 +63,8 @@ const folderOf = (scope: Scope | undefined): Reach[] => (scope === undefined ? [
 export function hostOf({ base, method, path, rooted, search, headers, query, proxy }: Addressed): HostReach[] {
   if (base === undefined) return [];
   const auth = { headers, query };
-  const [kind, values] = ["host" as const, valuesIn(auth)];
+  const kind = "host";
+  const values = valuesIn(auth);
   if ("origin" in base)
     return [{ kind, origin: base.origin, path: rooted ? path : base.path + path, method, search, auth, proxy, values }];
   const { value } = base;

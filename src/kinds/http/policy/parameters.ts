@@ -16,26 +16,37 @@ function given(parameter: Parameter, args: JsonObject): Json | undefined {
 
 const placesOf = memoize(({ parameters }: HttpEffect) => new Set(parameters.map((parameter) => parameter.in)));
 
-export function fillPath(
-  { path, parameters }: Pick<HttpEffect, "path" | "parameters">,
-  args: JsonObject,
-): string | Refusal {
-  let refusal: Refusal | undefined;
-  const filled = path.replace(PLACEHOLDER, (_whole, plus: string, name: string) => {
-    const parameter = parameters.find((one) => one.in === "path" && one.name === name);
-    const text = pathText(
-      parameter ?? { input: name, in: "path", name },
-      (parameter && given(parameter, args)) ?? "",
-      plus === "+",
-    );
-    if (!isRefusal(text)) return text;
-    refusal ??= text;
-    return "";
+type PathTemplate = Pick<HttpEffect, "path" | "parameters">;
+
+/** A path as the fixed text before each `{name}`, and what follows the last. */
+const readPath = memoize(({ path, parameters }: PathTemplate) => {
+  let from = 0;
+  const places = [...path.matchAll(PLACEHOLDER)].map(({ 0: whole, 1: plus, 2: name = "", index }) => {
+    const before = path.slice(from, index);
+    from = index + whole.length;
+    return {
+      before,
+      name,
+      spans: plus === "+",
+      parameter: parameters.find((one) => one.in === "path" && one.name === name),
+    };
   });
+  return { places, end: path.slice(from) };
+});
+
+export function fillPath(template: PathTemplate, args: JsonObject): string | Refusal {
+  const { places, end } = readPath(template);
+  let filled = "";
+  for (const { before, name, spans, parameter } of places) {
+    const value = (parameter && given(parameter, args)) ?? "";
+    const text = pathText(parameter ?? { input: name, in: "path", name }, value, spans);
+    if (isRefusal(text)) return text;
+    filled += before + text;
+  }
+  filled += end;
   // Two harmless values, or a value and the template, can still add up to a dot segment.
-  if (refusal === undefined && /\/\.\.?(\/|$)/.test(filled))
-    return denied("value.unsafe-path", 'the path would have "." or ".." as a segment', "use other path values");
-  return refusal ?? filled;
+  if (!/\/\.\.?(\/|$)/.test(filled)) return filled;
+  return denied("value.unsafe-path", 'the path would have "." or ".." as a segment', "use other path values");
 }
 
 /** The name that a server files a key under: it may ignore case, and read `a[b]` as a part of `a`. */
