@@ -25,7 +25,7 @@ export class Values {
     this.#registered = Object.keys(profile.providers);
   }
 
-  /** `provider NAME { exec PROGRAM ARG… }` serves every file that is compiled with it. */
+  /** A `provider` serves every file that is compiled with it. */
   declare(node: Node, loader: Loader): void {
     const name = node.text();
     const lines = node.children("exec");
@@ -43,7 +43,7 @@ export class Values {
       node.error("provider.duplicate", `there are two providers named ${quoted(name)}`, "rename one", first.node.at);
   }
 
-  /** `oauth2-client NAME { … }` serves every file that is compiled with it, as `value oauth2 "NAME"`. */
+  /** An `oauth2-client` serves every file that is compiled with it, as `value oauth2 "NAME"`. */
   declareClient(node: Node): void {
     this.#named(node, "oauth2", readOAuth2Client(node, this, readProxy(node, this)));
   }

@@ -4,7 +4,7 @@ import { entries, isList, isObject, type Json } from "../../base/json.ts";
 const POINTS =
   /[a-z]:[/\\]{2}|\b(?:https?|ftp|wss?|mailto|data|javascript|file|tel|sms):\S|<[a-z][\w+.-]{1,31}:[^\s<>]*>|(?:^|[\s"'(<=])(?:\/\/\S|\\\\\w)|\bwww\.|\d\.\d{1,3}\.\d{1,3}\.\d|\]\(|\]:|\b(?:href|src|srcset|action|background|poster)\s*=|\burl\(/i;
 /** What follows a dot in the name of a host, which may have accents and emoji in it. */
-const AFTER_DOT = /(?<=[\p{L}\p{N}\p{M}\p{So}])(?:\\?\.(\p{L}[\p{L}\p{M}]+)|。[a-z]{2})/giu;
+const AFTER_DOT = /(?<=[\p{L}\p{N}\p{M}\p{So}])(?:\\?\.(\p{L}[\p{L}\p{M}]+)|\u3002[a-z]{2})/giu;
 /** Endings of files that are no top-level domain. `md`, `py`, `sh` and `zip` are, so they count as links. */
 const FILE_ENDINGS =
   /^(?:txt|pdf|docx?|xlsx?|pptx?|csv|tsv|json|ya?ml|toml|xml|html?|css|[cm]?js|jsx|tsx?|png|jpe?g|gif|svg|log|lock|kdl)$/i;
@@ -32,7 +32,7 @@ const namesHost = (word: string): boolean =>
 
 function hasLink(given: string): boolean {
   const text = /[&\x80-\uffff]/.test(given) ? asRead(given) : given;
-  return POINTS.test(text) || (/[.。]\S/.test(text) && text.split(/\s+/).some(namesHost));
+  return POINTS.test(text) || (/[.\u3002]\S/.test(text) && text.split(/\s+/).some(namesHost));
 }
 
 /** Whether nothing in a value, its keys included, is something that a reader's program might turn into a link. */

@@ -40,7 +40,7 @@ class AskingCall implements ClientChannel {
   }
 
   finish(result: Judged): void {
-    const named: Judged = this.record === undefined ? result : { ...result, record: this.record };
+    const named: Judged = this.record === undefined ? result : { record: this.record, ...result };
     this.#result = named;
     this.#reply?.(named);
     this.#reply = undefined;

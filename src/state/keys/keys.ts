@@ -41,7 +41,7 @@ export class Keys {
     if (isRefusal(row)) return row;
     if (id === undefined || row === undefined || !opens(row, id, token)) return undefined;
     this.#noteUse(row, id);
-    return { ...this.#principalOf(row), key: { id, checkedAt, scope: scopeOf(row) } };
+    return { key: { id, checkedAt, scope: scopeOf(row) }, ...this.#principalOf(row) };
   }
 
   /** Only for `/metrics`, while the store is away: by the keys as they were last read. `"none"` if there were none. */
