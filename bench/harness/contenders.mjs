@@ -4,7 +4,7 @@ import { interleaved, load } from "./measure.mjs";
 import { command, folder, guardfile, inProject, peer, REMIT, TOKEN } from "./scratch.mjs";
 
 export const IVOTOBY = peer("@ivotoby/openapi-mcp-server/bin/mcp-server.js");
-export const PEERS = ["floor", "fastmcp", "ivotoby"];
+export const PEERS = ["floor", "logged", "fastmcp", "ivotoby"];
 
 const title = { name: "title", in: "path", required: true, schema: { type: "string" } };
 const DOCUMENT = {
@@ -23,6 +23,7 @@ export async function contenders(state) {
     remit: (port) => [REMIT, "serve", file, "--state", state, ...(port ? ["--http", `127.0.0.1:${port}`] : [])],
     sdk: script("bench/peers/sdk.mjs"),
     floor: script("bench/servers/floor.mjs"),
+    logged: script("bench/servers/logged.mjs"),
     fastmcp: script("bench/peers/fastmcp.mjs"),
     ivotoby: () => [
       ...[IVOTOBY, "--api-base-url", url, "--openapi-spec", join(data, "api.json"), "--verbose", "false"],

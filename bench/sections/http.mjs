@@ -16,8 +16,8 @@ const reads = await compare(clients);
 ratio("CPU per read, against the SDK", reads.remit.cpu, reads.sdk.cpu, " µs", { most: 0.4 });
 ratio("reads per second, against the SDK", reads.remit.rate, reads.sdk.rate, "", { least: 3 });
 under("peak memory", memoryOf(clients.remit.pid).peak, 200);
-others("CPU per read", reads, ["floor", "fastmcp"], "cpu", " µs");
-others("reads per second", reads, ["floor", "fastmcp"], "rate", "");
+others("CPU per read", reads, ["floor", "logged", "fastmcp"], "cpu", " µs");
+others("reads per second", reads, ["floor", "logged", "fastmcp"], "rate", "");
 
 for (const client of Object.values(clients)) await client.close();
 assertRecorded(state, clients.remit.calls);

@@ -4,6 +4,7 @@ import { quoted } from "../base/text.ts";
 import type { Guard } from "../model/guard.ts";
 import type { Tool } from "../model/tool.ts";
 import { installShim, SHIM_HEAD } from "../system/programs.ts";
+import { shellQuoted } from "../system/shell.ts";
 import { ownCommand } from "./own-command.ts";
 
 const FORMAT = 1;
@@ -18,9 +19,8 @@ export function toolsByShim(guard: Guard): Map<string, Tool[]> {
 
 /** A shim holds no policy: it hands its arguments to remit, which reads the guardfile anew on each run. */
 function script(name: string, file: string, options: readonly string[]): string {
-  const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
   const argv = [...ownCommand(), "shim", ...options, "--run", name, "--", file];
-  return `${SHIM_HEAD}${FORMAT}\nexec ${argv.map(quote).join(" ")} "$@"\n`;
+  return `${SHIM_HEAD}${FORMAT}\nexec ${argv.map(shellQuoted).join(" ")} "$@"\n`;
 }
 
 /** Writes a shim into `folder` for each program of the guard, and gives their paths. `file` is absolute. */

@@ -1,5 +1,5 @@
 /** Every error code, as `family: "name name …"`. A released code is never removed or renamed. */
-const FAMILIES = {
+export const FAMILIES = {
   action:
     "cache cycle expression fail-when input missing-argument no-value not-a-list reference step-not-granted steps timeout too-many-polls",
   address: "refused",
@@ -128,7 +128,3 @@ const FAMILIES = {
 type Words<T extends string> = T extends `${infer First} ${infer Rest}` ? First | Words<Rest> : T;
 
 export type Code = { [F in keyof typeof FAMILIES]: `${F}.${Words<(typeof FAMILIES)[F]>}` }[keyof typeof FAMILIES];
-
-export function allCodes(): string[] {
-  return Object.entries(FAMILIES).flatMap(([family, names]) => names.split(" ").map((name) => `${family}.${name}`));
-}

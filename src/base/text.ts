@@ -80,17 +80,22 @@ export function editDistance(a: string, b: string): number {
   return cell(last, b.length);
 }
 
+/** Gives `undefined` for bytes that are not valid in the encoding. A BOM is dropped. */
+export function decodeStrictly(bytes: Uint8Array, encoding = "utf-8"): string | undefined {
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Reads a file's bytes as people save them: UTF-8 or UTF-16, with or without a BOM. Anything else is `undefined`. */
 export function decodeText(bytes: Uint8Array): string | undefined {
   const [first, second] = bytes;
   const little = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
   const big = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0 && second !== undefined);
-  try {
-    const text = new TextDecoder(little ? "utf-16le" : big ? "utf-16be" : "utf-8", { fatal: true }).decode(bytes);
-    return text.includes("\0") ? undefined : text;
-  } catch {
-    return undefined;
-  }
+  const text = decodeStrictly(bytes, little ? "utf-16le" : big ? "utf-16be" : "utf-8");
+  return text?.includes("\0") ? undefined : text;
 }
 
 export const MASK = "[redacted]";

@@ -24,6 +24,9 @@ export function encodeQuery(pairs: readonly (readonly [string, string])[]): stri
   return pairs.map(([name, value]) => `${encodeFormValue(name)}=${encodeFormValue(value)}`).join("&");
 }
 
+/** A host as a socket takes it: an IPv6 address has no brackets there. */
+export const withoutBrackets = (host: string): string => host.replace(/^\[|\]$/g, "");
+
 /** Reads a `base-url`: `https://` is assumed, and trailing slashes go. Gives what is wrong with one that will not do. */
 export function parseBase(text: string): { readonly origin: string; readonly path: string } | string {
   const spelt = text.includes("://") ? text : `https://${text}`;

@@ -2,12 +2,11 @@ import { type Addition, type Gap, gapsIn, withAdditions } from "../author/tools-
 import { blocked, invalid, isRefusal, type Refusal } from "../base/failure.ts";
 import { DOCUMENT_BYTES } from "../base/limits.ts";
 import { counted, quoted } from "../base/text.ts";
-import { DISK } from "../compile/loader.ts";
 import type { Discovered } from "../kinds/mcp/types.ts";
 import type { Guard } from "../model/guard.ts";
 import { readTextFile, realPath } from "../system/files.ts";
-import { rewriteFile } from "../system/write.ts";
-import { compileFiles, type GuardOptions, loadGuard } from "./load.ts";
+import { notWritten, rewriteFile } from "../system/write.ts";
+import { compileFiles, diskWith, type GuardOptions, loadGuard } from "./load.ts";
 import { asOperand, nextCommand, withLoginHint } from "./login/commands.ts";
 import { fail, tell, tellProblems } from "./output.ts";
 import { discover } from "./upstreams.ts";
@@ -18,9 +17,7 @@ type Granting = (wrap: string, found: Discovered, guard: Guard) => Addition | Re
 /** Writes `text` over `before`, if it compiles. Gives its guard. */
 async function save(file: string, before: string, text: string, options: GuardOptions): Promise<Guard | Refusal> {
   const path = realPath(file);
-  const read: typeof DISK.read = (wanted, ...rest) =>
-    realPath(wanted) === path ? Buffer.from(text) : DISK.read(wanted, ...rest);
-  const { guard, problems } = await compileFiles([file], options, { locks: "ignore", sources: { ...DISK, read } });
+  const { guard, problems } = await compileFiles([file], options, { locks: "ignore", sources: diskWith(path, text) });
   if (guard === undefined) {
     tellProblems(problems);
     const message = `${quoted(file)} would not compile with these tools, and is as it was`;
@@ -29,8 +26,7 @@ async function save(file: string, before: string, text: string, options: GuardOp
   if (readTextFile(path, DOCUMENT_BYTES) !== before)
     return blocked("guard.changed", `${quoted(file)} changed while its servers were asked`, "run the command again");
   const fault = rewriteFile(path, text);
-  const hint = "check the folder and its permissions";
-  return fault ? blocked("init.unwritable", `${quoted(file)} cannot be written (${fault.code})`, hint) : guard;
+  return fault ? notWritten("init.unwritable", file, fault) : guard;
 }
 
 /**

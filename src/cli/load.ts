@@ -2,11 +2,12 @@ import { join } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { invalid, isRefusal, type Refusal } from "../base/failure.ts";
 import { type Compilation, type CompileOptions, compile } from "../compile/compile.ts";
+import { DISK, type Sources } from "../compile/loader.ts";
 import type { Guard } from "../model/guard.ts";
 import { type Profile, profiles } from "../model/profile.ts";
 import { stateLocation, statePaths } from "../state/location.ts";
 import { openState, type State } from "../state/state.ts";
-import { pathExists } from "../system/files.ts";
+import { pathExists, realPath } from "../system/files.ts";
 import { fail, sayNo, tellProblems } from "./output.ts";
 
 /** Opens the state for one command, and closes it. */
@@ -75,6 +76,15 @@ export async function chooseProfile(option = "local"): Promise<Profile | undefin
   tellProblems(problems);
   return profile ?? sayNo();
 }
+
+/** The disk, as it would be if the file at `real` held `text`. */
+export const diskWith = (real: string, text: string): Sources => ({
+  ...DISK,
+  read: (path, most) => (realPath(path) === real ? Buffer.from(text) : DISK.read(path, most)),
+});
+
+/** For an option that may be given several times. */
+export const repeated = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value];
 
 /** Compiles, and reports nothing but a profile's problems. */
 export async function compileFiles(

@@ -3,6 +3,7 @@ import { counted, printable } from "../base/text.ts";
 import { callableTools, type Guard } from "../model/guard.ts";
 import type { Tool } from "../model/tool.ts";
 import { describeTool, toolLines } from "../review/describe.ts";
+import { asTable } from "./table.ts";
 
 export function toolHelp(guard: Guard, tool: Tool): string {
   const described = describeTool(tool, guard);
@@ -20,10 +21,8 @@ export function toolHelp(guard: Guard, tool: Tool): string {
 
 /** The tools, and the sets that hold their inputs. A set's members are no more shown here than to an agent. */
 export function guardHelp(guard: Guard): string {
-  const section = (title: string, rows: readonly (readonly [string, string])[]): string[] => {
-    const width = rows.reduce((most, [name]) => Math.max(most, name.length), 0);
-    return rows.length === 0 ? [] : ["", title, ...rows.map(([name, text]) => `  ${name.padEnd(width)}  ${text}`)];
-  };
+  const section = (title: string, rows: readonly (readonly [string, string])[]): string[] =>
+    rows.length === 0 ? [] : ["", title, ...asTable(rows.map((row) => ["", ...row])).split("\n")];
   const tools = callableTools(guard).map(({ name, description }) => [name, description.split("\n")[0] ?? ""] as const);
   const sets = [...guard.sets.values()].map(
     ({ name, description, members }) => [name, `${description} (${counted(members.size, "member")})`.trim()] as const,

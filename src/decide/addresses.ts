@@ -1,6 +1,7 @@
 import type { IPv4, IPv6 } from "ipaddr.js";
 import { denied, type Refusal } from "../base/failure.ts";
 import { ipaddr } from "../base/lazy.ts";
+import { withoutBrackets } from "../base/url.ts";
 import type { Addresses, Reach } from "../model/reach.ts";
 
 /** `reserved` is what has no place in a request: broadcast, and IPv6 that tunnels or embeds another address. */
@@ -53,7 +54,7 @@ export function classOf(host: string): AddressClass | undefined {
   if (host === "127.0.0.1") return "loopback";
   if (!/:|^\d/.test(host)) return undefined;
   // The URL parser makes one spelling of all. It knows no zone, which changes no class.
-  const bare = host.replace(/^\[|\]$/g, "").replace(/%.*/, "");
+  const bare = withoutBrackets(host).replace(/%.*/, "");
   const spelt = `http://${bare.includes(":") ? `[${bare}]` : bare}`;
   if (!URL.canParse(spelt)) return "reserved";
   const { hostname } = new URL(spelt);

@@ -1,17 +1,13 @@
 import { invalid, isRefusal, type Refusal } from "../base/failure.ts";
 import { deeperThan, type Json, parseJson, repeatedKey } from "../base/json.ts";
-import { quoted } from "../base/text.ts";
+import { decodeStrictly, quoted } from "../base/text.ts";
 import { malformedRequest } from "../model/raw.ts";
 
 /** Deeper JSON could exhaust the stack of whatever walks it. */
 const MAX_LEVELS = 256;
 
 export function bodyText(bytes: Uint8Array): string | Refusal {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    return malformedRequest("has a body that is not UTF-8", "send text in UTF-8");
-  }
+  return decodeStrictly(bytes) ?? malformedRequest("has a body that is not UTF-8", "send text in UTF-8");
 }
 
 /** A body as JSON that has only one reading. */

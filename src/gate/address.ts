@@ -11,7 +11,7 @@ import type { ClientRequest } from "../system/client.ts";
 import { VERSION } from "../system/package.ts";
 import type { Capability } from "./capability.ts";
 
-export const USER_AGENT = `remit/${VERSION}`;
+const USER_AGENT = `remit/${VERSION}`;
 const NOT_IN_HEADER = /[^\t\x20-\x7e\x80-\xff]/;
 
 /** What an effect may choose of a request. Its address and its credential are the permit's. */

@@ -6,6 +6,7 @@ import type { Success } from "../model/outcome.ts";
 import { isPerCaller } from "../model/token.ts";
 import type { Tool } from "../model/tool.ts";
 import type { Login } from "../secrets/tokens/types.ts";
+import { setNewest } from "../system/recent.ts";
 import type { AllowedCall } from "./call.ts";
 
 const ENTRIES_PER_TOOL = 256;
@@ -56,9 +57,7 @@ export class ResultCache {
     if (logins === undefined) return;
     const [entries, key] = [this.#tools.get(call.tool) ?? new Map<string, Cached>(), keyOf(call, logins)];
     this.#tools.set(call.tool, entries);
-    entries.delete(key);
-    if (result.text.length <= MAX_CACHED_LENGTH)
-      entries.set(key, { result: copyOf(result), storedAt: performance.now() });
-    if (entries.size > ENTRIES_PER_TOOL) entries.delete(entries.keys().next().value ?? "");
+    if (result.text.length > MAX_CACHED_LENGTH) entries.delete(key);
+    else setNewest(entries, key, { result: copyOf(result), storedAt: performance.now() }, ENTRIES_PER_TOOL);
   }
 }

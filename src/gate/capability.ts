@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { isRefusal, type Log, type Refusal, type Sent, withSent } from "../base/failure.ts";
 import type { JsonObject } from "../base/json.ts";
 import { lazy } from "../base/lazy.ts";
@@ -60,10 +61,7 @@ export class Capability {
 
   constructor(permit: Permit<unknown>, record: OpenRecord, owner: AllowedCall | Owner, pass?: PassStep) {
     spend(permit);
-    this.#permit = permit;
-    this.#record = record;
-    this.#owner = owner;
-    this.#pass = pass;
+    [this.#permit, this.#record, this.#owner, this.#pass] = [permit, record, owner, pass];
     ({ limits: this.limits, hiding: this.hiding } = permit);
     ({ redactor: this.redactor, log: this.log } = owner.runtime.services);
     this.note = record.note;
@@ -125,25 +123,21 @@ export class Capability {
 
   /** Joins the proxy's client to the permit's host. */
   async tunnel(): Promise<Outcome> {
-    const { client } = this.#owner.runtime.services;
-    const dial = (signal: AbortSignal) =>
-      client.connect(this.#reach("host", "CONNECT").origin, "allow-loopback", signal);
+    const dial = (signal: AbortSignal) => this.#dial(this.#reach("host", "CONNECT").origin, signal);
     return (await streams()).tunnelThrough(this, this.#passage(), dial);
   }
 
   /** The permit's program, found, checked and ready to start. */
   async program(): Promise<Launcher | Refusal> {
-    const { state, client } = this.#owner.runtime.services;
+    const { state } = this.#owner.runtime.services;
     const egress: SandboxServices["egress"] = (endpoint, signal) =>
-      this.#event({ event: "egress", endpoint }, undefined, () => client.connect(endpoint, "allow-loopback", signal));
+      this.#event({ event: "egress", endpoint }, undefined, () => this.#dial(endpoint, signal));
     return (await launcher()).prepareLaunch(this.#reach("program"), this, { state, egress });
   }
 
   /** The permit's database, with its address read and checked. */
   async database(): Promise<OpenDatabase | Refusal> {
-    const { client } = this.#owner.runtime.services;
-    const dial = (endpoint: string, signal: AbortSignal) => client.connect(endpoint, "allow-loopback", signal);
-    return (await import("./database.ts")).openDatabase(this.#reach("database"), this, dial);
+    return (await import("./database.ts")).openDatabase(this.#reach("database"), this, this.#dial.bind(this));
   }
 
   /** Records that an upstream is started or contacted. `open` gets a capability that outlives this call. */
@@ -177,6 +171,10 @@ export class Capability {
 
   notify(change: Change): void {
     this.#owner.runtime.services.notify(change);
+  }
+
+  #dial(endpoint: string, signal: AbortSignal): Promise<Socket | Refusal> {
+    return this.#owner.runtime.services.client.connect(endpoint, "allow-loopback", signal);
   }
 
   #passage(): Passage {

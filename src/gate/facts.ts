@@ -1,6 +1,5 @@
 import type { Refusal } from "../base/failure.ts";
 import { place, type Span } from "../base/problem.ts";
-import { cutText, MASK, printable } from "../base/text.ts";
 import { boundOf } from "../decide/bound.ts";
 import type { Permit } from "../decide/decide.ts";
 import type { Event } from "../decide/events.ts";
@@ -12,7 +11,7 @@ import { valuesSentBy } from "../model/reach.ts";
 import { isPerCaller, tokenSourcesOf } from "../model/token.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Facts, RecordedOutcome } from "../state/audit/chain.ts";
-import { withoutKeys } from "../state/keys/key.ts";
+import { recordText, TEXT_BYTES } from "../state/audit/text.ts";
 import type { AllowedCall, IncomingCall } from "./call.ts";
 import { fitBound } from "./fit-bound.ts";
 import { sessionName } from "./session/name.ts";
@@ -20,7 +19,6 @@ import { sessionName } from "./session/name.ts";
 // What a record says. That it is stored before the effect is the job of record.ts.
 
 const NAME_BYTES = 128;
-const TEXT_BYTES = 2048;
 
 /** `behalf` is the caller that an event works for, once no call stands behind it. */
 export type Subject = Pick<IncomingCall, "runtime" | "guard"> &
@@ -35,17 +33,9 @@ export function behalfOf({ caller, behalf }: Subject, { request, reaches }: Perm
   return isOwn && caller !== undefined ? { principal: caller.principal, surface: caller.surface } : behalf;
 }
 
-/** Callers' tokens are too many to give to the redactor. A JWT is of no use without its signature. */
-const withoutSignatures = (text: string): string => text.replace(/(\.eyJ[\w-]+\.)[\w-]{40,}/g, `$1${MASK}`);
-
-/** Short ASCII with no sign of a key or a JWT is stored as it is. */
-const NEEDS_CARE = /[^ -~]|remit_|\.eyJ/;
-
 /** An agent may have chosen this text. It is redacted first, so that the cut cannot split a secret. */
 export function fitText(redactor: Redactor, text: string, bytes = TEXT_BYTES): string {
-  const masked = redactor.text(text);
-  if (masked.length <= bytes && !NEEDS_CARE.test(masked)) return masked;
-  return cutText(printable(cutText(withoutSignatures(withoutKeys(masked)), bytes)).toWellFormed(), bytes);
+  return recordText(redactor.text(text), bytes);
 }
 
 export function outcomeOf(result: Result): RecordedOutcome {

@@ -1,11 +1,12 @@
 import { alike } from "../base/alike.ts";
-import { blocked, cancelled, denied, type Refusal } from "../base/failure.ts";
+import { blocked, cancelled, type Refusal } from "../base/failure.ts";
 import { decide } from "../decide/decide.ts";
 import { toolFor } from "../decide/lookup.ts";
 import { checkToken } from "../decide/roles.ts";
 import type { Principal } from "../model/caller.ts";
 import { flowOf } from "../model/flow.ts";
 import type { Guard } from "../model/guard.ts";
+import { keyEnded } from "../state/keys/key.ts";
 import { andThen, type Eventually } from "../system/eventually.ts";
 import type { Approval } from "./approve.ts";
 import type { AllowedCall, IncomingCall } from "./call.ts";
@@ -19,20 +20,13 @@ function checkKeyAgain({ runtime, caller }: IncomingCall): Eventually<Refusal | 
   const { key, token }: Partial<Principal> = caller.journal?.hasBegun ? {} : caller.principal;
   if (token !== undefined) return checkToken(token, Date.now(), runtime.services.options.callers?.roles());
   if (key === undefined || performance.now() - key.checkedAt < KEY_FRESH_MS) return undefined;
-  const ended = denied(
-    "key.invalid",
-    "the key ended or was changed while the call waited",
-    "call again, or ask the operator",
-  );
-  return runtime.services.state.keys.isValid(key).then((valid) => (valid === true ? undefined : valid || ended));
+  return runtime.services.state.keys.isValid(key).then((valid) => (valid === true ? undefined : valid || keyEnded()));
 }
-
-const guardInForce = ({ runtime }: IncomingCall): Guard => runtime.services.current().guard;
 
 /** Before the record. After a reload the call starts again under the new guard, but an approval does not carry over. */
 export function checkAfterWait(call: AllowedCall, approval: Approval): Eventually<Refusal | "again" | undefined> {
   return andThen(checkKeyAgain(call), (revoked) => {
-    if (revoked !== undefined || guardInForce(call).digest === call.guard.digest) return revoked;
+    if (revoked !== undefined || call.runtime.services.current().guard.digest === call.guard.digest) return revoked;
     return approval.by === undefined ? "again" : changedWhileAsked(call.tool.name);
   });
 }
@@ -40,7 +34,7 @@ export function checkAfterWait(call: AllowedCall, approval: Approval): Eventuall
 /** Whether the key is still valid, and the guard in force still allows the call. */
 export function checkStillAllowed(call: AllowedCall): Eventually<Refusal | undefined> {
   return andThen(checkKeyAgain(call), (revoked) => {
-    const guard = guardInForce(call);
+    const { guard } = call.runtime.services.current();
     if (revoked !== undefined || guard.digest === call.guard.digest) return revoked;
     const again = decide(guard, call.caller, call.call);
     return again.ok ? undefined : again;

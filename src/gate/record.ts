@@ -29,9 +29,7 @@ async function store(
 ): Promise<OpenRecord | Refusal> {
   const { state, redactor, log } = subject.runtime.services;
   const facts = factsOf(subject, about, refusal);
-  const time = Date.now();
-  const began = performance.now();
-  const ending = refusal && outcomeOf(refusal);
+  const [time, began, ending] = [Date.now(), performance.now(), refusal && outcomeOf(refusal)];
   const seq = await state.audit.writer.append(facts, durability, ending, time, check?.precondition);
   if (isRefusal(seq)) {
     log("warning", `no record was stored: ${seq.error.message}`, { tool: facts.tool });

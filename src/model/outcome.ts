@@ -1,5 +1,6 @@
 import { denied, type Failure, failed, type Refusal, type Sent } from "../base/failure.ts";
-import { isObject, type Json, type JsonObject, listOf, own, parseJson, stringifyJson } from "../base/json.ts";
+import { isObject, type Json, type JsonObject, own, parseJson, stringifyJson } from "../base/json.ts";
+import { valuesAt } from "../base/schema/schema.ts";
 import type { RawReply } from "./raw.ts";
 import type { Tool } from "./tool.ts";
 
@@ -56,14 +57,13 @@ export function envelope(result: Result): string {
   return result.form === "mcp" ? result.text : `{"coverage":${stringifyJson(result.coverage)},"result":${result.text}}`;
 }
 
-/** What an expression sees of a result. Of an MCP server's, the structured content, or else the text, as JSON if it is that. */
+export const textsOf = (result: Json): string[] =>
+  valuesAt(result, ["content", "text"]).filter((text) => typeof text === "string");
+
+/** What an action or `remember` sees of a result. Of an MCP server's, the structured content, or else each text, as JSON if it is that. */
 export function dataOf({ form, result }: Success): Json {
   if (form !== "mcp") return result;
-  const blocks = own(result, "content");
-  const texts = listOf(blocks)
-    .map((block) => own(block, "text"))
-    .filter((one) => typeof one === "string");
-  const data = texts.map((text) => parseJson(text) ?? text);
+  const data = textsOf(result).map((text) => parseJson(text) ?? text);
   return own(result, "structuredContent") ?? (data.length === 1 ? (data[0] ?? null) : data);
 }
 

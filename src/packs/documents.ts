@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject, listOf, own } from "../base/json.ts";
+import { decodeStrictly } from "../base/text.ts";
 import type { Inventory } from "../system/inventory.ts";
 import { readYaml } from "../system/yaml.ts";
 import type { Errors } from "./errors.ts";
@@ -37,14 +38,6 @@ export function readBytes(reading: Reading, file: string, maxBytes: number, tooL
   return typeof bytes === "string" ? errors.add(bytes === "too-large" ? tooLarge : "filesystem.changed", file) : bytes;
 }
 
-export function utf8(bytes: Uint8Array): string | undefined {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    return undefined;
-  }
-}
-
 /** How often a global `pattern` matches, counted no further than one past `most`. */
 export function countUpTo(pattern: RegExp, text: string, most: number): number {
   let count = 0;
@@ -74,7 +67,7 @@ export async function readMetadata(reading: Reading, file: string): Promise<Json
   const { limits, errors } = reading;
   const bytes = readBytes(reading, file, limits.metadataBytes, "resource.metadata-limit");
   if (bytes === undefined) return undefined;
-  const text = utf8(bytes);
+  const text = decodeStrictly(bytes);
   if (text === undefined) return errors.add("yaml.invalid-utf8", file);
   const parsed = await parseYaml(text, limits);
   if (parsed === "duplicate-key") return errors.add("yaml.duplicate-key", file);

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { dirname, join, relative, resolve } from "node:path";
 import { isWithin } from "../base/paths.ts";
 import type { Problem } from "../base/problem.ts";
+import { decodeStrictly } from "../base/text.ts";
 import { Budget } from "../compile/budget.ts";
 import { compile } from "../compile/compile.ts";
 import type { Sources } from "../compile/loader.ts";
@@ -9,7 +10,7 @@ import { parseNodes } from "../compile/parse.ts";
 import type { Guard } from "../model/guard.ts";
 import { profiles } from "../model/profile.ts";
 import { pathsNamedBy } from "../review/reached.ts";
-import { countUpTo, directFiles, floods, hasFile, type Reading, readBytes, utf8 } from "./documents.ts";
+import { countUpTo, directFiles, floods, hasFile, type Reading, readBytes } from "./documents.ts";
 
 export type PackGuards = {
   /** The guardfiles that compiled, by their path in the pack. They can be asked what they allow, and never served. */
@@ -86,7 +87,7 @@ async function compileOne(
   problems: Problem[],
 ): Promise<Guard | string> {
   const path = join(sources.root, file);
-  const text = utf8(bytes);
+  const text = decodeStrictly(bytes);
   if (text === undefined || text.includes("\0")) return "guard.invalid-utf8";
   if (!sources.affords(text)) return "resource.guard-limit";
   if (await inherits(text, path)) return "guard.imports-denied";

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import * as fs from "node:fs";
-import { joined } from "./chunks.ts";
-import { errorCode } from "./files.ts";
+import { errorCode } from "./attempt.ts";
+import { O_PATH, readToEnd } from "./files.ts";
 
 /**
  * Whether names are looked up from an open descriptor, so that no link or rename above them can redirect a step.
@@ -32,8 +32,6 @@ export type Stats = fs.Stats;
 export type FileBytes = { readonly bytes: Buffer; readonly stats: Stats };
 
 const { O_RDONLY, O_DIRECTORY = 0, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
-/** Names a file without opening it, so a FIFO cannot hang and a device is not woken. Linux only. */
-const O_PATH = 0o10000000;
 
 /** A lock is held for one read and one write. One this old was left by a process that died. */
 const STALE_LOCK_MS = 10_000;
@@ -79,15 +77,8 @@ function unfit(stats: Stats, maxBytes: number): FileFault | undefined {
 }
 
 function readAll(descriptor: number, stats: Stats, maxBytes: number): FileBytes | FileFault {
-  const chunks: Buffer[] = [];
-  for (let total = 0; total <= maxBytes; ) {
-    const chunk = Buffer.allocUnsafe(total < stats.size ? stats.size - total : 2048);
-    const count = fs.readSync(descriptor, chunk);
-    if (count === 0) return { bytes: joined(chunks), stats };
-    chunks.push(chunk.subarray(0, count));
-    total += count;
-  }
-  return "too-large";
+  const bytes = readToEnd(descriptor, stats.size, maxBytes);
+  return bytes === "too-large" ? bytes : { bytes, stats };
 }
 
 function firstEntries(path: Buffer, most: number): fs.Dirent[] {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { failed, type Refusal } from "../base/failure.ts";
-import { cutText } from "../base/text.ts";
+import { cutText, jsonPrefix } from "../base/text.ts";
 
 /** The most that a fence adds to a text, in bytes of JSON and in lines. */
 export const FENCE_ROOM = { bytes: 200, lines: 2 };
@@ -40,8 +40,8 @@ export function fence(
   const room = bytes - sizeOf(around(""));
   let kept = cutText(rest, room);
   if (Number.isFinite(lines)) kept = kept.split("\n", lines - FENCE_ROOM.lines - URL_LINES).join("\n");
-  while (kept !== "" && sizeOf(kept) - 2 > room)
-    kept = cutText(kept, Math.floor((Buffer.byteLength(kept) * room) / sizeOf(kept)));
+  // The room is for the text alone, without the quotes of its JSON.
+  kept = jsonPrefix(kept, room + 2);
   if (room < 0 || (kept === "" && rest !== "")) {
     const hint = "raise result-bytes in `limits`";
     return failed("result.too-large", "the result's limit leaves no room for the page", hint);

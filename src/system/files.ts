@@ -11,14 +11,26 @@ import {
 } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { decodeText } from "../base/text.ts";
+import { attempt, errorCode } from "./attempt.ts";
+import { joined } from "./chunks.ts";
 
 /** Why a file gave no bytes. */
 export type ReadFault = "missing" | "not-a-file" | "too-large" | "unreadable";
 
-/** The code of a system error, such as `ENOENT`. Anything else is a bug, and is thrown on. */
-export function errorCode(error: unknown): string {
-  if (error instanceof Error && "code" in error && typeof error.code === "string") return error.code;
-  throw error;
+/** Names a file without opening it, so a FIFO cannot hang and a device is not woken. Linux only. */
+export const O_PATH = 0o10000000;
+
+/** An open file to its end, which may lie beyond the `size` that it was said to have. */
+export function readToEnd(descriptor: number, size: number, maxBytes: number): Buffer | "too-large" {
+  const chunks: Buffer[] = [];
+  for (let total = 0; total <= maxBytes; ) {
+    const chunk = Buffer.allocUnsafe(total < size ? size - total : 2048);
+    const count = readSync(descriptor, chunk);
+    if (count === 0) return joined(chunks);
+    chunks.push(chunk.subarray(0, count));
+    total += count;
+  }
+  return "too-large";
 }
 
 /** Reads a regular file that a trusted party named. It never hangs on a FIFO, nor reads past `maxBytes`. */
@@ -29,15 +41,7 @@ export function readWhole(path: string, maxBytes: number): Uint8Array | ReadFaul
     const stats = fstatSync(descriptor);
     if (!stats.isFile()) return "not-a-file";
     if (stats.size > maxBytes) return "too-large";
-    const chunks: Buffer[] = [];
-    for (let total = 0; total <= maxBytes; ) {
-      const chunk = Buffer.allocUnsafe(Math.max(stats.size - total, 4096));
-      const count = readSync(descriptor, chunk);
-      if (count === 0) return Buffer.concat(chunks);
-      chunks.push(chunk.subarray(0, count));
-      total += count;
-    }
-    return "too-large";
+    return readToEnd(descriptor, stats.size, maxBytes);
   } catch (error) {
     return ["ENOENT", "ENOTDIR"].includes(errorCode(error)) ? "missing" : "unreadable";
   } finally {
@@ -75,18 +79,8 @@ export function lookAt(path: string): { readonly real: string } | "missing" | "u
   } catch (error) {
     return ["ENOTDIR", "ENAMETOOLONG"].includes(errorCode(error)) ? "missing" : "unknown";
   }
-  try {
-    return { real: realpathSync.native(path) };
-  } catch {
-    return "unknown";
-  }
+  return attempt(() => ({ real: realpathSync.native(path) })) ?? "unknown";
 }
 
 /** Tells the file at a path from one that later takes its place. */
-export function inodeOf(path: string): number | undefined {
-  try {
-    return statSync(path).ino;
-  } catch {
-    return undefined;
-  }
-}
+export const inodeOf = (path: string): number | undefined => attempt(() => statSync(path).ino);

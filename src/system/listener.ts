@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Server as NetServer, Socket } from "node:net";
 import type { Duplex } from "node:stream";
-import { errorCode } from "./files.ts";
+import { errorCode } from "./attempt.ts";
 
 export type Incoming = IncomingMessage;
 export type Outgoing = ServerResponse;

@@ -1,6 +1,5 @@
 import { readFileSync, readlinkSync } from "node:fs";
-import { attempt } from "./attempt.ts";
-import { errorCode } from "./files.ts";
+import { attempt, errorCode } from "./attempt.ts";
 
 /** Where a process id means one thing: this boot of this kernel, in this namespace. Known on Linux only. */
 function realm(): string | undefined {

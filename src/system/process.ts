@@ -1,5 +1,5 @@
 import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
-import { errorCode } from "./files.ts";
+import { errorCode } from "./attempt.ts";
 import { withoutInherited } from "./inherited.ts";
 
 /** An argv array, never a shell. `env` is added to the small fixed environment. */

@@ -14,19 +14,14 @@ import {
   writeFileSync,
 } from "node:fs";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
-import { errorCode, readWhole } from "./files.ts";
+import { attempt, errorCode } from "./attempt.ts";
+import { readWhole } from "./files.ts";
 
 /** How every shim begins, in any version. */
 export const SHIM_HEAD = "#!/bin/sh\n# remit shim, format ";
 const MAX_SHIM = 16_384;
 
-function statOf(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
+const statOf = (path: string): Stats | undefined => attempt(() => statSync(path, { throwIfNoEntry: false }));
 
 export const isFolder = (path: string): boolean => statOf(path)?.isDirectory() ?? false;
 

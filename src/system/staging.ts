@@ -1,6 +1,6 @@
 import { mkdirSync, mkdtempSync, renameSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { errorCode } from "./files.ts";
+import { errorCode } from "./attempt.ts";
 import type { WriteFault } from "./write.ts";
 
 export type Staged = { readonly path: string; readonly content: string | Uint8Array; readonly executable?: boolean };

@@ -13,7 +13,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { errorCode } from "./files.ts";
+import type { Code } from "../base/codes.ts";
+import { blocked, type Refusal } from "../base/failure.ts";
+import { quoted } from "../base/text.ts";
+import { orFault } from "./attempt.ts";
 
 // Writes to paths that a trusted party named. What an agent names goes through `anchored.ts`.
 
@@ -32,12 +35,13 @@ type WriteOptions = {
 type Content = string | Uint8Array;
 
 function attempt(work: () => void): WriteFault | undefined {
-  try {
-    work();
-    return undefined;
-  } catch (error) {
-    return { code: errorCode(error) };
-  }
+  const failure = orFault(() => void work());
+  return failure && { code: failure.fault };
+}
+
+/** For a file that the operator asked remit to write. */
+export function notWritten(code: Code, file: string, fault: WriteFault): Refusal {
+  return blocked(code, `${quoted(file)} cannot be written (${fault.code})`, "check the folder and its permissions");
 }
 
 /** Makes a folder and those above it. One that exists is no fault. */

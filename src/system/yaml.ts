@@ -1,5 +1,7 @@
 import type { Event, Schema } from "js-yaml";
 import { deeperThan, type Json } from "../base/json.ts";
+import { decodeStrictly } from "../base/text.ts";
+import { attempt } from "./attempt.ts";
 
 type YamlOptions = {
   readonly bytes: number;
@@ -44,7 +46,7 @@ function faultAt(fault: YamlFault["fault"], reason: string, text = "", position 
 /** The one reader of JSON and YAML. Bytes must be UTF-8; a BOM is accepted. */
 export async function readYaml(source: Uint8Array | string, options: YamlOptions): Promise<YamlRead | YamlFault> {
   if (Buffer.byteLength(source) > options.bytes) return faultAt("too-large", `more than ${options.bytes} bytes`);
-  const text = typeof source === "string" ? source : decode(source);
+  const text = typeof source === "string" ? source : decodeStrictly(source);
   if (text === undefined) return faultAt("encoding", "not UTF-8");
   if (options.nativeJson && options.affords?.("json", text) === false) return faultAt("too-large", "too many values");
   const native = options.nativeJson ? nativeJson(text) : undefined;
@@ -72,22 +74,8 @@ export async function readYaml(source: Uint8Array | string, options: YamlOptions
   }
 }
 
-function decode(bytes: Uint8Array): string | undefined {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    return undefined;
-  }
-}
-
 // What the native parser refuses goes to the YAML parser, which can say where the fault is.
-function nativeJson(text: string): Json | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
+const nativeJson = (text: string): Json | undefined => attempt(() => JSON.parse(text));
 
 // As YAML, a comment would become part of the key after it, and that key would be lost without a word.
 function commentInJson(text: string): number | undefined {

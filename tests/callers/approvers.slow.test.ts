@@ -1,4 +1,5 @@
 // People whose role approves: they answer others' questions, and can do nothing else of the operator's.
+import { get } from "node:http";
 import { chromium } from "playwright-core";
 import { describe, expect, test } from "vitest";
 import { createKey, forged, notes, notesUpstream } from "../service/support.ts";
@@ -141,4 +142,23 @@ describe.skipIf(!CHROMIUM)("the page (needs Chromium)", () => {
     await page.getByText("Your account has no role that approves").waitFor();
     expect([await page.getByText("Waiting for you").count(), complaints]).toEqual([0, []]);
   });
+});
+
+test("one address that floods the sign-in is turned away, and keeps nobody else out", async () => {
+  const own = await serveCallers(company, guard, ROLES, { scope: "" });
+  const ask = (path, headers) =>
+    new Promise((resolve) =>
+      get(own.url + path, { localAddress: "127.0.0.2", headers }, (reply) => resolve(reply.resume())),
+    );
+  const {
+    location,
+    "set-cookie": [cookie],
+  } = (await ask("/sign-in")).headers;
+  const answer = new URLSearchParams({ state: new URL(location).searchParams.get("state"), error: "access_denied" });
+  const statuses = [];
+  for (let step = 0; step < 300; step++)
+    statuses.push((await ask(`/sign-in/callback?${answer}`, { cookie: cookie.split(";")[0] })).statusCode);
+  expect(statuses.slice(-2)).toEqual([409, 429]);
+  const { url } = await browser("sam")(`${own.url}/sign-in`, (next) => next.includes("/console"));
+  expect(url).toContain("/console#token=");
 });

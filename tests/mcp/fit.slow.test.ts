@@ -194,6 +194,23 @@ test("later pages are their caller's alone, and end with a reload", async () => 
   expect((await mine.call(tool, next)).error.code).toBe("page.unknown");
 });
 
+test("later pages end when the session is cleared, as no label would say what they hold", async () => {
+  const state = folder();
+  const token = await createKey(state, "a", "--tools", "*", "--attended");
+  const server = await serve(`${GUARD}\nlabel untrusted "tests_all"`, {
+    files: FILES,
+    state,
+    args: ["--for", "codex"],
+  });
+  const client = await mcpHttp(server.url, { token });
+  const { tool, ...next } = (await client.call("tests_all", { count: 5000 })).coverage.next;
+  expect((await client.call(tool, next)).coverage.page).toBe(2);
+  expect((await remit(["sessions", "clear", "a", "--state", state])).code).toBe(0);
+  expect((await client.call(tool, next)).error.code).toBe("page.unknown");
+  const { tool: _, ...fresh } = (await client.call("tests_all", { count: 5000 })).coverage.next;
+  expect((await client.call(tool, fresh)).coverage.page).toBe(2);
+});
+
 test.each([
   ["gemini", ["read_file", `get_${"x".repeat(54)}`]],
   ["claude-code", [`get_${"x".repeat(54)}`]],

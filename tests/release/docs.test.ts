@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { allCodes } from "../../src/base/codes.ts";
+import { FAMILIES } from "../../src/base/codes.ts";
 import { renderProblem } from "../../src/base/problem.ts";
 import { Budget } from "../../src/compile/budget.ts";
 import { compile } from "../../src/compile/compile.ts";
@@ -9,6 +9,10 @@ import { parseNodes } from "../../src/compile/parse.ts";
 import { profiles } from "../../src/model/profile.ts";
 import { failingExamples } from "../../src/review/examples.ts";
 import { ROOT, remit } from "../support/remit.ts";
+
+const CODES = Object.entries(FAMILIES).flatMap(([family, names]) =>
+  names.split(" ").map((name) => `${family}.${name}`),
+);
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 const filesIn = (folder, ending) =>
@@ -89,10 +93,10 @@ test("docs/errors.md lists exactly the codes that the source has", () => {
   const listed = rows.flatMap(([, family, names]) =>
     [...names.matchAll(/`([^`]+)`/g)].map(([, name]) => `${family}.${name}`),
   );
-  expect(listed.sort()).toEqual(allCodes().sort());
+  expect(listed.sort()).toEqual(CODES.sort());
 });
 
 test("every released error code is still in the table", () => {
   const released = read("tests/fixtures/released-codes.txt").trim().split("\n");
-  expect(released.filter((code) => !allCodes().includes(code))).toEqual([]);
+  expect(released.filter((code) => !CODES.includes(code))).toEqual([]);
 });

@@ -3,9 +3,9 @@ import { parseEnv } from "node:util";
 import { entries, isList, isObject, type JsonObject, own } from "../../base/json.ts";
 import { isWithin } from "../../base/paths.ts";
 import { decodeText, quoted } from "../../base/text.ts";
-import { shellWord } from "../../programs/agent/environment.ts";
 import { kdlString } from "../../review/kdl.ts";
 import { readWhole } from "../../system/files.ts";
+import { shellQuoted } from "../../system/shell.ts";
 import { fromHome, isReference, literalOf, type Parts, type Reference, splitReferences, Unfit } from "./references.ts";
 import { textsOf } from "./rules.ts";
 import { isSecretName } from "./secrets.ts";
@@ -103,7 +103,7 @@ export function stdioLines(entry: JsonObject, reading: Reading): string[] {
   // `argv` takes no value, so a shell puts each in, from a variable. It sees fixed text only.
   const forShell = (parts: Parts): string => {
     const piece = (part: string | Reference): string => {
-      if (!isReference(part)) return shellWord(part);
+      if (!isReference(part)) return shellQuoted(part);
       const isNamed = part.from === "env" && (!env.has(part.name) || SETTING.test(part.name));
       const name = isNamed ? part.name : `REMIT_VALUE_${lines.size + 1}`;
       bring(name, part);

@@ -1,6 +1,7 @@
 import { canonicalJson, isObject, type Json, type JsonObject, own } from "../../base/json.ts";
 import type { EventCheck } from "../../state/audit/copy.ts";
 import type { Entry, Exported } from "../../state/audit/entries.ts";
+import { SUCCESSES } from "../../state/audit/status.ts";
 import { VERSION } from "../../system/package.ts";
 
 // Copies are checked against this mapping, so it is a stored format: a change must still accept the old events.
@@ -16,7 +17,6 @@ const API_ACTIVITY = {
 const OTHER = 99;
 const ALLOWED = { action_id: 1, action: "Allowed", disposition_id: 1, disposition: "Allowed" };
 const DENIED = { action_id: 2, action: "Denied", disposition_id: 2, disposition: "Blocked" };
-const SUCCESSES = ["ok", "cached", "replayed", "redirected"];
 
 const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
 

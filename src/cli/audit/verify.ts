@@ -12,7 +12,8 @@ import {
 import { CopyCheck } from "../../state/audit/copy.ts";
 import type { OnHash, Verification } from "../../state/audit/verify.ts";
 import type { State } from "../../state/state.ts";
-import { chunksOf, errorCode } from "../../system/files.ts";
+import { errorCode } from "../../system/attempt.ts";
+import { chunksOf } from "../../system/files.ts";
 import { Lines } from "../../system/lines.ts";
 import { missingState } from "../load.ts";
 import { readOptionFile, unreadableFile } from "../option-file.ts";

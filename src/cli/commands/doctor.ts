@@ -7,6 +7,7 @@ import { type GuardOptions, loadGuard, withGuardOptions, withOpenState } from ".
 import { loginCommand } from "../login/commands.ts";
 import { type LoginReport, tryLogins } from "../login/status.ts";
 import { fail, print, printJson, sayNo } from "../output.ts";
+import { asTable } from "../table.ts";
 
 type Options = GuardOptions & { readonly json?: boolean };
 type Report = Diagnosis & { readonly logins: readonly LoginReport[] };
@@ -20,11 +21,9 @@ function rowOf({ name, maturity, enforces, serves, reason, fix }: MechanismRepor
 }
 
 function table(rows: readonly Row[]): string {
-  const width = (key: "name" | "state"): number => Math.max(...rows.map((row) => row[key].length)) + 2;
-  const [names, states] = [width("name"), width("state")];
-  const line = ({ name, state, words, fix }: Row): string =>
-    name.padEnd(names) + state.padEnd(states) + words + (fix ? `\n${" ".repeat(names + states)}fix: ${fix}` : "");
-  return rows.map(line).join("\n");
+  return asTable(
+    rows.flatMap(({ name, state, words, fix }) => [[name, state, words], ...(fix ? [["", "", `fix: ${fix}`]] : [])]),
+  );
 }
 
 function wordsOf({ settings, mechanisms, run, variables, logins, tools }: Report, hasFiles: boolean): string {

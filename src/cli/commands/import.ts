@@ -7,14 +7,14 @@ import { readServers, type Server } from "../../author/import/server.ts";
 import { TELLING_LENGTH, type Variables } from "../../author/import/variables.ts";
 import { type AnyClient, addressesOf } from "../../author/init/client/launch.ts";
 import { draftToolLock } from "../../author/tool-lock.ts";
-import { blocked, invalid, isRefusal, type Log, type Refusal } from "../../base/failure.ts";
+import { invalid, isRefusal, type Log, type Refusal } from "../../base/failure.ts";
 import { stringifyJson } from "../../base/json.ts";
 import { counted, listed, printable, quoted } from "../../base/text.ts";
 import { CLIENT_NAMES, CLIENTS, type Client } from "../../model/client.ts";
 import type { Guard } from "../../model/guard.ts";
 import { Redactor } from "../../secrets/redactor.ts";
 import { pathExists, realPath } from "../../system/files.ts";
-import { createFile } from "../../system/write.ts";
+import { createFile, notWritten } from "../../system/write.ts";
 import { printEntry, serverName } from "../client-entry.ts";
 import { compileFiles, withState } from "../load.ts";
 import { asOperand, stepsLeft } from "../login/commands.ts";
@@ -32,8 +32,7 @@ const exists = (file: string): Refusal =>
 function write(path: string, text: string): Refusal | undefined {
   const [fault, file] = [createFile(path, text, { folderMode: 0o777 }), relative(".", path)];
   if (fault?.code === "EEXIST") return exists(file);
-  const hint = "check the folder and its permissions";
-  return fault && blocked("import.unwritable", `${quoted(file)} cannot be written (${fault.code})`, hint);
+  return fault && notWritten("import.unwritable", file, fault);
 }
 
 function whyNot({ error }: Refusal, said: readonly string[], { lines = [] }: Server): string {

@@ -5,14 +5,14 @@ import { addressesOf } from "../../author/init/client/launch.ts";
 import { lockDownText } from "../../author/init/client/lock-down.ts";
 import { proposedRules } from "../../author/init/labels.ts";
 import { execStarter, filesStarter, HEADING, HIDE } from "../../author/init/starters.ts";
-import { blocked, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { listed, printable, quoted } from "../../base/text.ts";
 import { CLIENT_NAMES, type ClientName } from "../../model/client.ts";
 import type { Guard } from "../../model/guard.ts";
 import { pathExists, readWhole } from "../../system/files.ts";
-import { appendText, createFile } from "../../system/write.ts";
+import { appendText, createFile, notWritten } from "../../system/write.ts";
 import { printEntry, serverName } from "../client-entry.ts";
-import { compileFiles, type GuardOptions, withGuardOptions } from "../load.ts";
+import { compileFiles, type GuardOptions, repeated, withGuardOptions } from "../load.ts";
 import { asOperand, stepsLeft } from "../login/commands.ts";
 import { fail, print, tell, tellProblems } from "../output.ts";
 import type { Starter } from "../upstreams.ts";
@@ -65,8 +65,7 @@ function write(file: string, text: string): Refusal | undefined {
   const fault = createFile(file, text, { folderMode: 0o777 });
   if (fault === undefined) return undefined;
   if (fault.code === "EEXIST") return exists(file);
-  const hint = "check the folder and its permissions";
-  return blocked("init.unwritable", `${quoted(file)} cannot be written (${fault.code})`, hint);
+  return notWritten("init.unwritable", file, fault);
 }
 
 /** Ends a guardfile that remit has just written with rules across calls, as comments. */
@@ -152,8 +151,6 @@ async function init(operands: string[], options: Options): Promise<void> {
   if (refusal !== undefined) return fail(refusal);
   return client === undefined ? print(file) : connect(client, file, options);
 }
-
-const repeated = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value];
 
 export function define(command: Command): void {
   withGuardOptions(command)

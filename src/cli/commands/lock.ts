@@ -1,18 +1,17 @@
 import { relative } from "node:path";
 import type { Command } from "commander";
 import { lockChanges, mergeLocks } from "../../author/spec-lock.ts";
-import { blocked, denied, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { denied, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { stringifyJson } from "../../base/json.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Problem } from "../../base/problem.ts";
-import { quoted } from "../../base/text.ts";
 import type { Compilation } from "../../compile/compile.ts";
 import { located } from "../../compile/report.ts";
 import type { LockDraft } from "../../compile/wrap.ts";
 import type { Guard } from "../../model/guard.ts";
 import { warningsFor } from "../../review/warnings/index.ts";
 import { realPath } from "../../system/files.ts";
-import { replaceFile } from "../../system/write.ts";
+import { notWritten, replaceFile } from "../../system/write.ts";
 import { compileFiles, type GuardOptions, withGuardOptions } from "../load.ts";
 import { fail, print, printJson, sayNo, tell, tellProblems } from "../output.ts";
 
@@ -64,11 +63,7 @@ function checkCeiling({ profile }: Guard, locks: readonly Lock[]): Refusal | und
 
 function write({ path, content }: Lock): Refusal | undefined {
   const fault = replaceFile(path, `${stringifyJson(content, 2)}\n`);
-  const name = quoted(relative(".", path));
-  return (
-    fault &&
-    blocked("lock.unwritable", `${name} cannot be written (${fault.code})`, "check the folder and its permissions")
-  );
+  return fault && notWritten("lock.unwritable", relative(".", path), fault);
 }
 
 function report(locks: readonly Lock[], { check, json }: Options): void {

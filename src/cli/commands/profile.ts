@@ -7,6 +7,7 @@ import { invalid } from "../../base/failure.ts";
 import { isObject, parseJson } from "../../base/json.ts";
 import { listed, quoted } from "../../base/text.ts";
 import { readWhole } from "../../system/files.ts";
+import { repeated } from "../load.ts";
 import { fail, printJson, sayNo, tell, tellProblems } from "../output.ts";
 
 type Options = { readonly caller?: string; readonly readRoot?: readonly string[] };
@@ -45,11 +46,7 @@ export function define(command: Command): void {
     .argument("<table>", "a leaf table, in KDL")
     .argument("<config>", "a JSON or YAML file")
     .option("--caller <json>", "your own settings, which the config is combined with")
-    .option(
-      "--read-root <dir>",
-      "refuse a path that leaves it by a link; may be repeated",
-      (root, roots: string[] = []) => [...roots, root],
-    )
+    .option("--read-root <dir>", "refuse a path that leaves it by a link; may be repeated", repeated)
     .option("--json", "print JSON (it always does)")
     .action(apply);
 }

@@ -9,8 +9,9 @@ import { consoleConsent, type WaitingPlace } from "../../serve/console/consent.t
 import { surfacesInside } from "../../serve/proxy/inside.ts";
 import { stateLocation } from "../../state/location.ts";
 import { realPath } from "../../system/files.ts";
+import { shellWord } from "../../system/shell.ts";
 import { type GuardOptions, loadGuard, withGuardOptions } from "../load.ts";
-import { loginCommand, typed } from "../login/commands.ts";
+import { loginCommand } from "../login/commands.ts";
 import { fail, logToStderr, tell } from "../output.ts";
 import { Tally } from "../run/tally.ts";
 import { forwardSignals, reclaimTerminal } from "../run/terminal.ts";
@@ -74,7 +75,7 @@ async function run(operands: string[], options: Options): Promise<void> {
     );
   const guard = await loadGuard(files, options);
   if (guard === undefined) return;
-  const stateOption = options.state === undefined || location.postgres ? "" : ` --state ${typed(location.folder)}`;
+  const stateOption = options.state === undefined || location.postgres ? "" : ` --state ${shellWord(location.folder)}`;
   const gate: Gate = openGate(guard, location, {
     log: logToStderr,
     // It lasts as long as the agent's HOME, in which a conversation can be resumed.
@@ -82,7 +83,7 @@ async function run(operands: string[], options: Options): Promise<void> {
     consent: consoleConsent(() => gate, waitingFor(stateOption)),
   });
   await tellMissingLogins(gate, options);
-  await runUnder(gate, argv, options, `remit suggest ${typed(files[0] ?? "")}${stateOption}`);
+  await runUnder(gate, argv, options, `remit suggest ${shellWord(files[0] ?? "")}${stateOption}`);
   // Once the output is written, whatever handle is still open.
   setTimeout(() => process.exit(), 250).unref();
 }

@@ -10,7 +10,14 @@ import type { Profile } from "../../model/profile.ts";
 import type { Callers } from "../../model/roles.ts";
 import type { Fit } from "../../serve/mcp/fit/index.ts";
 import { stateLocation } from "../../state/location.ts";
-import { compileFiles, type GuardOptions, type SessionOptions, withGuardOptions, withSession } from "../load.ts";
+import {
+  compileFiles,
+  type GuardOptions,
+  repeated,
+  type SessionOptions,
+  withGuardOptions,
+  withSession,
+} from "../load.ts";
 import { fail } from "../output.ts";
 import type { WithCallers } from "../serve/callers.ts";
 import type { ListenOptions, Port } from "../serve/http.ts";
@@ -173,10 +180,7 @@ export function define(command: Command): void {
     )
     .option("--callers <file>", "take tokens of a company's issuer beside keys, with the roles in this file")
     .option("--export-ca <file>", "write the certificate that the proxy's clients must trust")
-    .option("--allow-host <name>", "a public name of this server; may be repeated", (name, names: string[] = []) => [
-      ...names,
-      name,
-    ])
+    .option("--allow-host <name>", "a public name of this server; may be repeated", repeated)
     .option("--tls-cert <file>", "serve HTTPS with this certificate chain, in PEM")
     .option("--tls-key <file>", "the certificate's private key, in PEM")
     .option("--max-calls <n>", "the most calls in flight on this node", positiveNumber)

@@ -4,12 +4,13 @@ import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { GUARDFILE_BYTES } from "../../base/limits.ts";
 import { relativePath } from "../../base/paths.ts";
 import { decodeText } from "../../base/text.ts";
-import { DISK, type Sources } from "../../compile/loader.ts";
+import { DISK } from "../../compile/loader.ts";
 import { outlineOf } from "../../compile/outline.ts";
 import { type Recompile, renderNotes, suggest } from "../../review/suggest/suggest.ts";
 import { Usage } from "../../review/suggest/usage.ts";
 import type { State } from "../../state/state.ts";
-import { compileFiles, type GuardOptions, loadGuard, withGuardOptions, withOpenState } from "../load.ts";
+import { realPath } from "../../system/files.ts";
+import { compileFiles, diskWith, type GuardOptions, loadGuard, withGuardOptions, withOpenState } from "../load.ts";
 import { fail, print, printJson } from "../output.ts";
 
 type Options = GuardOptions & { readonly json?: boolean };
@@ -35,11 +36,8 @@ async function run(file: string, options: Options): Promise<void> {
   const usage = await withOpenState(options.state, readUsage);
   if (isRefusal(usage)) return fail(usage);
 
-  const recompile: Recompile = (changed) => {
-    const read: Sources["read"] = (path, most) =>
-      path === resolve(file) ? Buffer.from(changed) : DISK.read(path, most);
-    return compileFiles([file], options, { profile: guard.profile, sources: { ...DISK, read } });
-  };
+  const recompile: Recompile = (changed) =>
+    compileFiles([file], options, { profile: guard.profile, sources: diskWith(realPath(file), changed) });
   const subject = { guard, name: file, text, outline: outlineOf(text) };
   const found = await suggest(subject, relativePath(".", file), usage, recompile);
   // The compiler drops a byte order mark, and a patch of the first line must have it.

@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { blocked, isRefusal, type Refusal } from "../../base/failure.ts";
 import { showDuration } from "../../base/limits.ts";
+import { withoutBrackets } from "../../base/url.ts";
 import { listen } from "../../system/listener.ts";
 import { tell } from "../output.ts";
 
@@ -24,7 +25,7 @@ export async function openCallback(written: string | undefined): Promise<Callbac
   const open = (at: number): ReturnType<typeof listen> =>
     listen(
       {
-        host: hostname.startsWith("[") ? hostname.slice(1, -1) : /^\d/.test(hostname) ? hostname : "127.0.0.1",
+        host: /^[\d[]/.test(hostname) ? withoutBrackets(hostname) : "127.0.0.1",
         port: at,
       },
       {

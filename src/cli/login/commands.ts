@@ -2,23 +2,20 @@ import { relative } from "node:path";
 import type { Refusal } from "../../base/failure.ts";
 import type { LoginSource } from "../../model/token.ts";
 import { stateLocation } from "../../state/location.ts";
+import { shellWord } from "../../system/shell.ts";
 import type { GuardOptions } from "../load.ts";
 
 // Commands that are printed for a person to run next.
-
-/** A word as it must be typed at a shell. */
-export const typed = (word: string): string =>
-  /^[\w./@+:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 /** A path that no command takes for a flag. */
 export const asOperand = (path: string): string => path.replace(/^-/, "./-");
 
 /** `remit WORD…`, with this command's profile and state. A database's URL may hold a password, so it is not repeated. */
 export function nextCommand(words: readonly string[], { state, profile = "local" }: GuardOptions): string {
-  const line = ["remit", ...words, ...(profile === "local" ? [] : ["--profile", profile])].map(typed).join(" ");
+  const line = ["remit", ...words, ...(profile === "local" ? [] : ["--profile", profile])].map(shellWord).join(" ");
   if (state === undefined) return line;
   const { postgres, folder } = stateLocation(state);
-  return `${line} --state ${postgres ? "YOUR_DATABASE_URL" : typed(folder)}`;
+  return `${line} --state ${postgres ? "YOUR_DATABASE_URL" : shellWord(folder)}`;
 }
 
 export function loginCommand({ name, at }: Pick<LoginSource, "name" | "at">, options: GuardOptions): string {

@@ -1,5 +1,6 @@
 import { counted, listed, printable } from "../../base/text.ts";
 import type { Gate } from "../../gate/types.ts";
+import { withCall } from "../../gate/with-call.ts";
 
 const [MAX_SHOWN, MAX_KEPT, MAX_LINE] = [8, 1000, 200];
 
@@ -22,7 +23,7 @@ export class Tally {
       }
       return result;
     };
-    return Object.create(gate, { call: { value: call } });
+    return withCall(gate, call);
   }
 
   #add(counts: Map<string, number>, key: string): void {

@@ -1,22 +1,24 @@
 import { alike } from "../../base/alike.ts";
-import { globMatches } from "../../base/glob.ts";
 import { errorAt, type Problem, warning } from "../../base/problem.ts";
 import { quoted } from "../../base/text.ts";
 import { readCallersFile } from "../../compile/callers.ts";
 import type { Compilation } from "../../compile/compile.ts";
 import type { Guard } from "../../model/guard.ts";
+import { everyTool } from "../../model/guard.ts";
 import type { Callers } from "../../model/roles.ts";
+import { idleGlobs } from "../../serve/monitor/idle-globs.ts";
 
 export type WithCallers = Compilation & { readonly callers?: Callers };
 
-function idleGlobs({ roles }: Callers, { tools, inner }: Guard): Problem[] {
-  const names = [...tools.keys(), ...inner.keys()];
-  return roles.flatMap((role) =>
-    role.tools
-      .filter((glob) => !names.some((name) => globMatches(glob, name)))
-      .map(({ text }) =>
-        warning("rule.never-applies", role.at, `${quoted(text)} matches no tool`, "`remit check` lists the tools"),
-      ),
+function idleInRoles({ roles }: Callers, guard: Guard): Problem[] {
+  const names = everyTool(guard).map(({ name }) => name);
+  return roles.flatMap(({ tools, at }) =>
+    idleGlobs(
+      tools.map(({ text }) => text),
+      names,
+    ).map((text) =>
+      warning("rule.never-applies", at, `${quoted(text)} matches no tool`, "`remit check` lists the tools"),
+    ),
   );
 }
 
@@ -37,6 +39,6 @@ export async function compileWithCallers(
     guard,
     drafts,
     callers: guard && callers,
-    problems: [...problems, ...own, ...(guard ? idleGlobs(callers, guard) : [])],
+    problems: [...problems, ...own, ...(guard ? idleInRoles(callers, guard) : [])],
   };
 }

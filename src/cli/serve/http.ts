@@ -2,6 +2,7 @@ import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { quoted } from "../../base/text.ts";
+import { withoutBrackets } from "../../base/url.ts";
 import type { Gate } from "../../gate/types.ts";
 import { newOperatorToken } from "../../serve/http/authenticate.ts";
 import { splitAuthority } from "../../serve/http/host-check.ts";
@@ -56,7 +57,7 @@ function readSite(address: string, options: ListenOptions, confined: boolean): S
   const token = process.env.REMIT_TOKEN?.trim() || undefined;
   if (token !== undefined && !/^[\x21-\x7e]+$/.test(token))
     return usage("REMIT_TOKEN cannot be sent as a bearer token", "use ASCII letters, digits and signs, with no space");
-  const host = at.name.replace(/^\[|\]$/g, "");
+  const host = withoutBrackets(at.name);
   const credentials = { operator: newOperatorToken(), token, confined, hasCallers: options.callers !== undefined };
   return { host, port: Number(at.port), names, tls, credentials };
 }

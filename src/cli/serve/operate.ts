@@ -56,14 +56,18 @@ function reloadOnHangup(gate: Gate, compile: () => Promise<Reloaded>): void {
     gate.state.audit.recordAct({ event: "reload", guard: gate.guard.digest, ...act }, operatorAt("process"));
   const keepOld = async (level: "warning" | "error", refusal: Refusal): Promise<void> => {
     await record({ refusal });
-    gate.log(level, `not reloaded: ${refusal.error.message}`);
+    gate.log(level, `not reloaded: ${refusal.error.message}`, { hint: refusal.error.hint });
   };
   const reload = async (): Promise<void> => {
     if (gate.guard.profile.kind !== "local")
-      return keepOld("warning", denied("profile.ceiling", "only the profile local reloads, so restart remit", ""));
+      return keepOld("warning", denied("profile.ceiling", "only the profile local reloads", "restart remit"));
     const { guard, problems, roles } = await compile();
     logProblems(problems);
-    if (guard === undefined) return keepOld("error", invalid("guardfile.invalid", "the old guard stays", ""));
+    if (guard === undefined)
+      return keepOld(
+        "error",
+        invalid("guardfile.invalid", "the old guard stays", "mend what is logged above, and send SIGHUP again"),
+      );
     const note = `the guard was ${gate.guard.digest}${roles ? `; the roles are ${roles.digest}` : ""}`;
     const unrecorded = await record({ guard: guard.digest, target: guard.name, note });
     if (unrecorded !== undefined)

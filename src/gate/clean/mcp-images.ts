@@ -2,7 +2,7 @@ import { entries, isList, isObject, type Json, type JsonObject, own } from "../.
 
 // An upstream's images and sounds have a limit of their own, so they are taken out of a result while the rest is cut.
 
-const DATA_URL = /^data:[\w/+.-]+;base64,/;
+export const DATA_URL = /^data:[\w/+.-]+;base64,/;
 
 /** A copy in which each string is changed. */
 export function mapStrings(value: Json, change: (text: string) => string): Json {

@@ -6,6 +6,7 @@ import { checkInputRule } from "../../decide/input-rules.ts";
 import { policyOf } from "../../kinds/policies.ts";
 import { flowOf } from "../../model/flow.ts";
 import type { Body, Result } from "../../model/outcome.ts";
+import { textsOf } from "../../model/outcome.ts";
 import type { Tool } from "../../model/tool.ts";
 import { isTooHeavy } from "../../system/json-weight.ts";
 import type { AllowedCall } from "../call.ts";
@@ -21,10 +22,7 @@ const BINARY = [
   "messages.content.resource.blob",
 ];
 
-const textsOf = (result: JsonObject): string[] =>
-  valuesAt(result, ["content", "text"]).filter((text) => typeof text === "string");
-
-/** What a tool's result says, as data: its structured content, or else its text, parsed where that is JSON. */
+/** What a grant's own expressions see. Unlike in `dataOf`, several texts are one, so that `contains` searches them all. */
 function joinedDataOf(result: JsonObject): Json {
   const text = textsOf(result).join("\n");
   return result.structuredContent ?? parseJson(text) ?? text;

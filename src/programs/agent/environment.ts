@@ -12,6 +12,7 @@ import {
 } from "../../model/agent.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import { PLAIN_NODE } from "../../system/sandbox/handover.ts";
+import { shellQuoted } from "../../system/shell.ts";
 import { loopbackHosts, type Ports } from "./ports.ts";
 
 // All that the agent is told: its variables, and the few files that programs will not work without.
@@ -82,12 +83,10 @@ function gitConfig({ name = USER, email = `${USER}@localhost`, bases, remotes }:
   return `${[`[user]\n\tname = ${quote(name)}\n\temail = ${quote(email)}`, ...fixed, ...rewrites].join("\n")}\n`;
 }
 
-export const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
-
 function mcpProgram({ mcp: { host, port } }: Ports): string {
   const script = `const socket = require("node:net").connect({ host: "${host}", port: ${port}, noDelay: true, allowHalfOpen: true });
 process.stdin.pipe(socket).on("end", () => process.stdout.write("", () => process.exit())).pipe(process.stdout);`;
-  return `#!/bin/sh\n${PLAIN_NODE} exec ${shellWord(process.execPath)} -e ${shellWord(script)}\n`;
+  return `#!/bin/sh\n${PLAIN_NODE} exec ${shellQuoted(process.execPath)} -e ${shellQuoted(script)}\n`;
 }
 
 /** The read-only files, by their paths inside. */

@@ -1,3 +1,4 @@
+import { withoutBrackets } from "../../base/url.ts";
 import { classOf, isLoopbackEndpoint } from "../../decide/addresses.ts";
 import { proxiedTools } from "../../decide/proxied.ts";
 import type { Guard } from "../../model/guard.ts";
@@ -14,7 +15,7 @@ export type Ports = {
 };
 
 const LOOPBACK = "127.0.0.1";
-const hostOf = (endpoint: string): string => endpoint.replace(/:\d+$/, "").replace(/^\[|\]$/g, "");
+const hostOf = (endpoint: string): string => withoutBrackets(endpoint.replace(/:\d+$/, ""));
 
 export function portsFor(guard: Guard): Ports {
   const endpoints = [...proxiedTools(guard).keys()].map((key) => (key.includes("://") ? endpointOfOrigin(key) : key));

@@ -17,9 +17,9 @@ import {
   signalInside,
 } from "../../system/sandbox/handover.ts";
 import { closeAll, kindAt } from "../../system/sandbox/paths.ts";
+import { shellQuoted } from "../../system/shell.ts";
 import { inBubblewrap, type SandboxSpec } from "../sandbox/bubblewrap.ts";
 import { sandboxUnavailable } from "../sandbox/select.ts";
-import { shellWord } from "./environment.ts";
 
 const SYSTEM_PATH = "/usr/bin:/bin";
 
@@ -43,7 +43,7 @@ function onOwnTerminal({ argv, env = {} }: Invocation): readonly string[] {
   const script =
     [process.stdin, process.stdout, process.stderr].every(({ isTTY }) => isTTY) && findProgram("script", SYSTEM_PATH);
   if (!script) return argv;
-  const line = `SHELL=${shellWord(env.SHELL ?? "")} exec ${argv.map(shellWord).join(" ")}`;
+  const line = `SHELL=${shellQuoted(env.SHELL ?? "")} exec ${argv.map(shellQuoted).join(" ")}`;
   return ["/usr/bin/env", "SHELL=/bin/sh", script, "--quiet", "--return", "--command", line, "/dev/null"];
 }
 

@@ -73,6 +73,13 @@ export async function firstDocument(
 
 const pathOf = ({ pathname }: URL): string => pathname.replace(/\/+$/, "");
 
+/** Where a server's own metadata may be. `challenge` is its `WWW-Authenticate`, which can name the place. */
+export function resourceMetadataUrls(server: URL, challenge: string | undefined): string[] {
+  const named = challengeIn(challenge).get("resource_metadata");
+  const usual = `${server.origin}/.well-known/oauth-protected-resource`;
+  return named ? [named] : [usual + pathOf(server), usual];
+}
+
 /** What the server says of itself (RFC 9728). It is asked without a token first, for its challenge. */
 async function askServer(access: OAuthAccess, server: string): Promise<Protected | Refusal> {
   const headers = { accept: "application/json, text/event-stream", "content-type": "application/json" };
@@ -80,9 +87,8 @@ async function askServer(access: OAuthAccess, server: string): Promise<Protected
   const how = isMcp ? { method: "POST", headers, body: PING } : { method: "GET", headers: {} };
   const reply = await ask(access, { ...how, url: server, namedBy: server, headOnly: true });
   if (isRefusal(reply)) return reply;
-  const [challenge, url] = [challengeIn(reply.headers["www-authenticate"]), new URL(server)];
-  const [named, usual] = [challenge.get("resource_metadata"), `${url.origin}/.well-known/oauth-protected-resource`];
-  const found = await firstDocument(access, named ? [named] : [usual + pathOf(url), usual], server, "resource");
+  const [challenge, url] = [reply.headers["www-authenticate"], new URL(server)];
+  const found = await firstDocument(access, resourceMetadataUrls(url, challenge), server, "resource");
   if (isRefusal(found)) return found;
   const { resource = url.origin + pathOf(url), authorization_servers, scopes_supported } = found.document ?? {};
   // Or a server could have remit fetch it a token that another one accepts.
@@ -91,7 +97,7 @@ async function askServer(access: OAuthAccess, server: string): Promise<Protected
     const message = `the server's metadata is for ${quoted(String(resource))}, which is not the server's own address`;
     return badMetadata(message, "check the wrap's URL; remit asks only for tokens that are meant for that");
   }
-  const scope = scopesIn(challenge.get("scope") ?? scopes_supported);
+  const scope = scopesIn(challengeIn(challenge).get("scope") ?? scopes_supported);
   return { issuer: textsIn(authorization_servers)[0], resource: String(resource), scope };
 }
 

@@ -7,6 +7,7 @@ import { quoted } from "../../base/text.ts";
 import { encode } from "../../base/url.ts";
 import { LOCAL } from "../../model/caller.ts";
 import type { LoginSource } from "../../model/token.ts";
+import { shellWord } from "../../system/shell.ts";
 import { MAX_SCOPES } from "./challenge.ts";
 import { isFresh, mask, orStillValid, renewOnce } from "./renewal.ts";
 import type { Login, LoginAccess, Token } from "./types.ts";
@@ -20,14 +21,12 @@ export const settingsOf: (source: LoginSource) => string = memoize((source: Logi
   );
 });
 
-const asWord = (text: string): string => (/^[\w.@:/-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
-
 /** `why` follows the wrap's name. */
 export function loginRequired({ source, person, signInAt }: LoginAccess, why: string, more: JsonObject = {}): Refusal {
   const { name: wrap, at } = source;
   const url = signInAt && `${signInAt}/login/${encode(wrap)}`;
   const caller = person === undefined || person === LOCAL.name ? [] : ["--caller", person];
-  const command = ["remit", "login", basename(at.file), wrap, ...caller].map(asWord).join(" ");
+  const command = ["remit", "login", basename(at.file), wrap, ...caller].map(shellWord).join(" ");
   const hint = url
     ? `ask the person to open ${url} and sign in, then call again`
     : `ask a person to run \`${command}\`, then call again`;

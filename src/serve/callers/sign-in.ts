@@ -12,6 +12,7 @@ import type { Attempt, Prepared } from "../../secrets/tokens/login.ts";
 import type { LoginAccess } from "../../secrets/tokens/types.ts";
 import { statusOf } from "../http/reply.ts";
 import type { HttpReply, Route, RouteRequest } from "../http/route.ts";
+import { AnonymousSteps } from "./anonymous-steps.ts";
 import { FlowCookie } from "./flow-cookie.ts";
 import type { Verify } from "./verify.ts";
 
@@ -21,8 +22,6 @@ import type { Verify } from "./verify.ts";
 
 /** What discovery and registration gave is used again for this long. */
 const PREPARED_MS = 3_600_000;
-/** Anyone may begin to sign in, and each step costs records and requests to an issuer. */
-const MAX_STEPS_A_MINUTE = 300;
 
 /** `wrap` is absent on the way to the console. `person` is known once the company's issuer has answered. */
 type Flow = Readonly<{ attempt: Attempt; wrap?: string; person?: string }>;
@@ -46,7 +45,7 @@ class SignIn {
   readonly #origin: string;
   readonly #cookie: FlowCookie<Flow>;
   readonly #prepared = new WeakMap<LoginSource, { readonly value: Prepared; readonly until: number }>();
-  #minute = { until: 0, steps: 0 };
+  readonly #anonymous = new AnonymousSteps();
 
   constructor(gate: Gate, callers: () => Callers, verify: Verify) {
     const { issuer } = callers();
@@ -56,9 +55,10 @@ class SignIn {
   }
 
   /** The wrap is looked up only once the person is known, so that a stranger learns no names. */
-  async begin(wrap?: string): Promise<HttpReply | Refusal> {
+  async begin({ request }: RouteRequest, wrap?: string): Promise<HttpReply | Refusal> {
     const prepared =
       this.#kept(this.#company) ??
+      this.#anonymous.take(request.socket.remoteAddress) ??
       (await this.#atIssuer(NOBODY, this.#company, (access) => this.#prepare(access, "/sign-in/callback")));
     const scope = scopeFor(this.#callers(), wrap === undefined ? "approver" : "caller");
     return isRefusal(prepared) ? prepared : this.#sendOn(prepared, { wrap: wrap?.slice(0, 256) }, scope);
@@ -67,6 +67,8 @@ class SignIn {
   async backFromCompany(asked: RouteRequest): Promise<HttpReply | Refusal> {
     const flow = await this.#flowOf(asked, undefined);
     if (isRefusal(flow)) return flow;
+    const crowded = this.#anonymous.take(asked.request.socket.remoteAddress);
+    if (crowded !== undefined) return crowded;
     const { redeem } = await steps();
     const token = await this.#atIssuer(NOBODY, this.#company, (access) =>
       redeem(access, flow.attempt, new URLSearchParams(asked.query)),
@@ -161,16 +163,11 @@ class SignIn {
     return refusal;
   }
 
-  async #atIssuer<T>(
+  #atIssuer<T>(
     principal: Principal,
     source: LoginSource,
     work: (access: LoginAccess) => Promise<T | Refusal>,
   ): Promise<T | Refusal> {
-    if (Date.now() >= this.#minute.until) this.#minute = { until: Date.now() + 60_000, steps: 0 };
-    if (principal === NOBODY && ++this.#minute.steps > MAX_STEPS_A_MINUTE)
-      return blocked("admission.rate", "too many are signing in at once", "try again in a minute", {
-        retry_after_seconds: 60,
-      });
     return this.#gate.withIssuer({ principal, surface: "api" }, { event: "login", source }, (access) =>
       work({ ...access, source }),
     );
@@ -192,9 +189,9 @@ export function signInRoutes(gate: Gate, callers: () => Callers, verify: Verify)
     },
   });
   return [
-    route("/sign-in", () => signIn.begin()),
+    route("/sign-in", (asked) => signIn.begin(asked)),
     route("/sign-in/callback", (asked) => signIn.backFromCompany(asked)),
-    route("/login/{wrap}", ({ parameter }) => signIn.begin(parameter)),
+    route("/login/{wrap}", (asked) => signIn.begin(asked, asked.parameter)),
     route("/login/{wrap}/callback", (asked) => signIn.backFromWrap(asked)),
   ];
 }

@@ -7,6 +7,7 @@ import { checkToken, invalidToken, personOf } from "../../decide/roles.ts";
 import type { Gate } from "../../gate/types.ts";
 import type { Principal } from "../../model/caller.ts";
 import type { Callers } from "../../model/roles.ts";
+import { setNewest } from "../../system/recent.ts";
 import { IssuerKeys, type KeySet } from "./issuer-keys.ts";
 
 /** Only signatures that take a private key: no `none`, and no HMAC, for which a public key could pass as the secret. */
@@ -97,8 +98,7 @@ export function verifier(gate: Gate, current: () => Callers): Verify {
     kept.delete(id);
     const found = await verify(token, keys, false);
     if (isRefusal(found)) return found;
-    if (kept.size >= MAX_KEPT) kept.delete(kept.keys().next().value ?? "");
-    kept.set(id, found);
+    setNewest(kept, id, found, MAX_KEPT);
     return found.person;
   };
 }

@@ -6,6 +6,7 @@ import type { Guard } from "../../model/guard.ts";
 import type { AuditRecord, Filter } from "../../state/audit/list.ts";
 import { ACT_TOOL, STATUSES } from "../../state/audit/status.ts";
 import type { Verification } from "../../state/audit/verify.ts";
+import { setNewest } from "../../system/recent.ts";
 import { ruleUnder } from "./cite.ts";
 import type { Bar, CallRow, Calls, Chain, Cited } from "./wire.ts";
 
@@ -153,8 +154,7 @@ export class Activity {
     const live = (known && (await this.#caughtUp(known, filter))) ?? (await this.#afresh(filter));
     this.#live.delete(key);
     if (isRefusal(live)) return live;
-    this.#live.set(key, live);
-    if (this.#live.size > LIVE_PAGES) this.#live.delete(this.#live.keys().next().value ?? "");
+    setNewest(this.#live, key, live, LIVE_PAGES);
     return live.records;
   }
 

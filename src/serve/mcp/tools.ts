@@ -59,6 +59,6 @@ export async function callTool(exchange: Exchange): Promise<MethodResult> {
   const { name, arguments: args } = exchange.params;
   if (typeof name !== "string") return rpcError(RPC.params, "params.name must be the name of a tool");
   const page = exchange.server.fit?.laterPage(exchange);
-  if (page !== undefined) return complete(exchange, stringifyJson(page));
+  if (page !== undefined) return complete(exchange, stringifyJson(await page));
   return render(exchange, await callWithQuestions(exchange, { tool: name, args: args ?? {} }));
 }

@@ -1,4 +1,5 @@
 import type { Gate } from "../../gate/types.ts";
+import { withCall } from "../../gate/with-call.ts";
 import { maySee, type Principal } from "../../model/caller.ts";
 import { family } from "./exposition.ts";
 
@@ -74,5 +75,5 @@ export function measured(inner: Gate): { readonly gate: Gate; readonly counts: C
     ];
   };
 
-  return { gate: Object.assign(Object.create(inner), { call }), counts };
+  return { gate: withCall(inner, call), counts };
 }

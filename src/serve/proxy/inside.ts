@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { blocked, type Refusal } from "../../base/failure.ts";
 import { lazy } from "../../base/lazy.ts";
 import type { Gate } from "../../gate/types.ts";
+import { withCall } from "../../gate/with-call.ts";
 import { AGENT } from "../../model/caller.ts";
 import { CLIENT_NAMES } from "../../model/client.ts";
 import type { AgentRun, Sockets } from "../../programs/agent/run.ts";
@@ -44,7 +45,7 @@ async function serve(
 function checkedBy(gate: Gate, mayGoOn: () => boolean): Gate {
   const call: Gate["call"] = (caller, asked) =>
     gate.call(mayGoOn() ? caller : { ...caller, signal: AbortSignal.abort() }, asked);
-  return Object.create(gate, { call: { value: call } });
+  return withCall(gate, call);
 }
 
 /** The two surfaces that an agent has inside its sandbox: the proxy, and MCP. */

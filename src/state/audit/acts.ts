@@ -1,10 +1,9 @@
 import { hostname, userInfo } from "node:os";
 import type { Refusal } from "../../base/failure.ts";
-import { cutText, printable } from "../../base/text.ts";
-import { withoutKeys } from "../keys/key.ts";
 import type { Work } from "../store/work.ts";
 import { extend, type Facts } from "./chain.ts";
 import { ACT_TOOL } from "./status.ts";
+import { recordText } from "./text.ts";
 import { draftOf } from "./writer.ts";
 
 export type ActEvent =
@@ -34,12 +33,10 @@ function account(): string {
   }
 }
 
-const fitForRecord = (text: string): string => cutText(printable(withoutKeys(text)).toWellFormed(), 2048);
-
 /** The account that runs this process, and its host. */
 export function processUser(): string {
   const { SUDO_USER } = process.env;
-  return fitForRecord(`${SUDO_USER ? `${SUDO_USER} as ` : ""}${account()}@${hostname()}`);
+  return recordText(`${SUDO_USER ? `${SUDO_USER} as ` : ""}${account()}@${hostname()}`);
 }
 
 /** Whoever ran this command, or started this process. */
@@ -52,11 +49,11 @@ export const operatorAt = (surface: "cli" | "process"): Actor => ({
 /** Steps for the transaction that makes the change, so that there is both the change and its record, or neither. */
 export function* recordAct({ event, target, note, refusal, ...more }: Act, by = operatorAt("cli")): Work<undefined> {
   const decision = refusal === undefined ? "allow" : "deny";
-  const facts = { ...by, ...more, tool: ACT_TOOL, event, target: target && fitForRecord(target), decision } as const;
+  const facts = { ...by, ...more, tool: ACT_TOOL, event, target: target && recordText(target), decision } as const;
   const ending = {
     outcome: refusal?.error.class ?? "ok",
     code: refusal?.error.code,
-    note: note && fitForRecord(note),
+    note: note && recordText(note),
   } as const;
   yield* extend([draftOf({ facts, time: Date.now(), ending }, undefined)]);
 }

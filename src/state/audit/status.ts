@@ -5,6 +5,9 @@ import type { Sent } from "../../base/failure.ts";
 export const STATUSES = ["sent", "withheld", "failed", "unknown", "refused"] as const;
 export type CallStatus = (typeof STATUSES)[number];
 
+/** The outcomes of a call that did what was asked. */
+export const SUCCESSES: readonly string[] = ["ok", "cached", "replayed", "redirected"];
+
 /** The `tool` of an operator's act. A tool's name can have no parentheses. */
 export const ACT_TOOL = "(operator)";
 
@@ -13,7 +16,7 @@ type Ended = Readonly<{ tool: string; decision: string; outcome: string; sent?: 
 /** An operator's act has none, nor has a question to the client, whose answer comes as another call. */
 export function statusOf({ tool, decision, outcome, sent }: Ended): CallStatus | undefined {
   if (tool === ACT_TOOL || outcome === "pending") return undefined;
-  if (["ok", "cached", "replayed", "redirected"].includes(outcome)) return "sent";
+  if (SUCCESSES.includes(outcome)) return "sent";
   if (outcome === "unknown" || outcome === "interrupted" || sent === "unknown") return "unknown";
   if (outcome === "failed" || outcome === "internal") return "failed";
   if (sent === "yes") return "withheld";
@@ -24,7 +27,7 @@ export function statusOf({ tool, decision, outcome, sent }: Ended): CallStatus |
 export function statusSql(columns: Readonly<Record<"tool" | "decision" | "outcome" | "facts", string>>): string {
   const { tool, decision, outcome, facts } = columns;
   return `CASE WHEN ${tool} = '${ACT_TOOL}' OR ${outcome} = 'pending' THEN NULL
-    WHEN ${outcome} IN ('ok', 'cached', 'replayed', 'redirected') THEN 'sent'
+    WHEN ${outcome} IN ('${SUCCESSES.join("', '")}') THEN 'sent'
     WHEN ${outcome} IS NULL OR ${outcome} = 'interrupted' OR ${facts} LIKE '%"sent":"unknown"%' THEN 'unknown'
     WHEN ${outcome} IN ('failed', 'internal') THEN 'failed'
     WHEN ${facts} LIKE '%"sent":"yes"%' THEN 'withheld'

@@ -1,4 +1,5 @@
 import { hash, randomBytes } from "node:crypto";
+import { denied, type Refusal } from "../../base/failure.ts";
 import { parseGlob } from "../../base/glob.ts";
 import { isList, parseJson } from "../../base/json.ts";
 import { parseRate } from "../../base/limits.ts";
@@ -71,3 +72,6 @@ export function principalOf(name: string, { tools, attended = false, metrics, ra
   const globs = tools?.map((glob) => parseGlob(glob, "path"));
   return { name, attended, tools: globs, metrics, rate: rate === undefined ? undefined : parseRate(rate) };
 }
+
+export const keyEnded = (): Refusal =>
+  denied("key.invalid", "the key ended or was changed while the call waited", "call again, or ask the operator");

@@ -2,6 +2,7 @@ import { hash, randomBytes } from "node:crypto";
 import { isRefusal, type Refusal } from "../../base/failure.ts";
 import { type History, type Mark, newHistory, withMarks } from "../../model/history.ts";
 import { thisProcess } from "../../system/liveness.ts";
+import { setNewest } from "../../system/recent.ts";
 import { recordAct } from "../audit/acts.ts";
 import type { Seal } from "../seal.ts";
 import type { Store } from "../store/store.ts";
@@ -98,9 +99,7 @@ export class Sessions {
 
   #newCopy(name: string): Copy {
     const copy = { history: this.#blank(name), version: 0, rollbacks: this.#store.rollbacks };
-    this.#copies.delete(name);
-    this.#copies.set(name, copy);
-    if (this.#copies.size > MAX_COPIES) this.#copies.delete(this.#copies.keys().next().value ?? "");
+    setNewest(this.#copies, name, copy, MAX_COPIES);
     return copy;
   }
 

@@ -1,3 +1,4 @@
+import { messageOf } from "../../base/text.ts";
 import { isTlsFault } from "../../system/client/faults.ts";
 import { type Explanation, StoreFault, type StoreReason, storeUnavailable } from "../blocked.ts";
 
@@ -40,8 +41,6 @@ export function codeOf(error: unknown): string {
   const { code } = error as { code?: unknown };
   return typeof code === "string" ? code : "";
 }
-
-const messageOf = (error: unknown): string => (error instanceof Error ? error.message : "");
 
 function explain(code: string, message: string): readonly [StoreReason, Explanation?] {
   if (code === "3F000") return ["read-only", NO_SCHEMA];

@@ -3,6 +3,8 @@ import http from "node:http";
 import type { Socket } from "node:net";
 import net from "node:net";
 import type { Duplex } from "node:stream";
+import type { ConnectionOptions } from "node:tls";
+import { withoutBrackets } from "../../base/url.ts";
 import { checkClass, classOf } from "../../decide/addresses.ts";
 import type { Addresses } from "../../model/reach.ts";
 import { RefusalError } from "./faults.ts";
@@ -60,7 +62,7 @@ export const SYSTEM_NETWORK: Network = {
   },
 };
 
-export const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|\]$/g, "");
+export const hostOf = ({ hostname }: URL): string => withoutBrackets(hostname);
 export const portOf = ({ port, protocol }: URL): number => Number(port || (protocol === "https:" ? 443 : 80));
 
 /** Resolves once, checks every address, and connects to those very addresses. */
@@ -76,14 +78,25 @@ export async function dial(network: Network, url: URL, addresses: Addresses, sig
   return (await network.connect(found, portOf(url), signal)).on("error", () => {});
 }
 
-/** Speaks TLS over `socket` if the URL asks for it. The certificate must be for the URL's host, whatever was dialled. */
-export async function secured(socket: net.Socket, url: URL): Promise<net.Socket> {
-  if (url.protocol !== "https:") return socket;
+type Trust = Pick<ConnectionOptions, "ca" | "checkServerIdentity" | "ALPNProtocols">;
+
+/** The one place where remit speaks TLS as a client. The certificate must be for `hostname`, whatever was dialled. */
+export async function startTls(
+  socket: net.Socket,
+  hostname: string,
+  trust: Trust,
+  signal?: AbortSignal,
+): Promise<net.Socket> {
   const tls = await import("node:tls");
-  const host = hostOf(url);
-  const servername = net.isIP(host) === 0 ? host.replace(/\.$/, "") : undefined;
+  const host = withoutBrackets(hostname).replace(/\.$/, "");
+  const servername = net.isIP(host) === 0 ? host : undefined;
   // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn the check off.
-  const secure = tls.connect({ socket, host, servername, rejectUnauthorized: true, ALPNProtocols: ["http/1.1"] });
-  await once(secure, "secureConnect");
+  const secure = tls.connect({ ...trust, socket, host, servername, rejectUnauthorized: true }).on("error", () => {});
+  await once(secure, "secureConnect", { signal });
   return secure;
+}
+
+/** `socket`, inside TLS if the URL asks for it. */
+export async function secured(socket: net.Socket, { protocol, hostname }: URL): Promise<net.Socket> {
+  return protocol === "https:" ? startTls(socket, hostname, { ALPNProtocols: ["http/1.1"] }) : socket;
 }

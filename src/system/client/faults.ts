@@ -38,9 +38,10 @@ export function connectionFailed(error: unknown, midway: boolean): Refusal {
     const hint = "check the URL's scheme and port";
     return failed("http.broken-reply", `the upstream's reply is not valid HTTP (${cause})`, hint, { cause });
   }
-  const hint = /CERT|TLS|SSL|SIGNATURE|EPROTO/.test(cause)
-    ? "check the URL's scheme and the certificate; NODE_EXTRA_CA_CERTS adds an authority"
-    : "check that the upstream is running, and its address";
+  const hint =
+    isTlsFault(cause) || cause.includes("EPROTO")
+      ? "check the URL's scheme and the certificate; NODE_EXTRA_CA_CERTS adds an authority"
+      : "check that the upstream is running, and its address";
   return failed("http.unreachable", `the upstream gave no reply (${cause})`, hint, { cause });
 }
 

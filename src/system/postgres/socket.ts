@@ -2,6 +2,7 @@ import { once } from "node:events";
 import net from "node:net";
 import { isAbsolute, join } from "node:path";
 import { failed, isRefusal, type Refusal } from "../../base/failure.ts";
+import { startTls } from "../client/dial.ts";
 import { causeOf, isTlsFault } from "../client/faults.ts";
 import { readWhole } from "../files.ts";
 import type { PostgresAddress } from "./address.ts";
@@ -22,24 +23,12 @@ function unreachable(cause: string): Refusal {
 async function secured(socket: net.Socket, address: PostgresAddress, signal: AbortSignal): Promise<net.Socket> {
   const ca = address.authorities === undefined ? undefined : readWhole(address.authorities, 4 * 1024 * 1024);
   if (typeof ca === "string") throw fault("SSLROOTCERT_UNREADABLE");
-  const tls = await import("node:tls");
   socket.write(SSL_REQUEST);
   const [answer] = await Promise.race([once(socket, "data", { signal }), once(socket, "close")]);
   // Anything after the one letter would have come from before the handshake.
   if (String(answer) !== "S") throw fault("TLS_NOT_OFFERED");
-  const host = address.host.replace(/^\[|\]$|\.$/g, "");
-  const secure = tls.connect({
-    socket,
-    host,
-    servername: net.isIP(host) === 0 ? host : undefined,
-    ca: ca && Buffer.from(ca),
-    // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn the check off.
-    rejectUnauthorized: true,
-    ...(address.tls === "verify-ca" && { checkServerIdentity: () => undefined }),
-  });
-  secure.on("error", () => {});
-  await once(secure, "secureConnect", { signal });
-  return secure;
+  const anyName = address.tls === "verify-ca" && { checkServerIdentity: () => undefined };
+  return startTls(socket, address.host, { ca: ca && Buffer.from(ca), ...anyName }, signal);
 }
 
 /** A socket on which the server waits for its first message. `signal` ends the attempt, and the socket later. */

@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isObject, parseJson } from "../../base/json.ts";
-import { errorCode } from "../files.ts";
+import { attempt } from "../attempt.ts";
 import { processName, stillRuns } from "../liveness.ts";
 
 // A sandbox has no network but its own loopback. Before the program starts, a short script in it opens the ports and
@@ -74,13 +74,7 @@ export async function findInside(child: ChildProcess): Promise<Inside | undefine
   }
 }
 
-function openNamespace(pid: number): number | undefined {
-  try {
-    return openSync(`/proc/${pid}/ns/user`, "r");
-  } catch (error) {
-    return void errorCode(error);
-  }
-}
+const openNamespace = (pid: number): number | undefined => attempt(() => openSync(`/proc/${pid}/ns/user`, "r"));
 
 /** The listening sockets, in the order of `ports`; the first port that could not be opened; or nothing if it ended. */
 export function receivePorts(

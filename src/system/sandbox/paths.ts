@@ -3,6 +3,7 @@ import {
   chmodSync,
   closeSync,
   constants,
+  type Dirent,
   type FSWatcher,
   fstatSync,
   lstatSync,
@@ -10,69 +11,47 @@ import {
   readdirSync,
   readlinkSync,
   renameSync,
+  type Stats,
   symlinkSync,
   watch,
 } from "node:fs";
 import { basename, dirname } from "node:path";
-import { errorCode } from "../files.ts";
+import { attempt, errorCode, orFault } from "../attempt.ts";
+import { O_PATH } from "../files.ts";
 
-const O_PATH = 0o10000000;
 /** The coarsest clock of a filesystem. A folder that changed within it could change again and keep its stamp. */
 const SETTLED_MS = 2000;
 
 export type PathEntry = { readonly name: string; readonly kind: "folder" | "link" | "file" };
 
+const kindOf = (entry: Dirent | Stats): PathEntry["kind"] =>
+  entry.isDirectory() ? "folder" : entry.isSymbolicLink() ? "link" : "file";
+
 /** What is at `path` itself. Anything that is neither a folder nor a link counts as a file. */
 export function kindAt(path: string): PathEntry["kind"] | undefined {
-  try {
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    return stats && (stats.isDirectory() ? "folder" : stats.isSymbolicLink() ? "link" : "file");
-  } catch {
-    return undefined;
-  }
+  const stats = attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+  return stats && kindOf(stats);
 }
 
-export function linkAt(path: string): string | undefined {
-  try {
-    return readlinkSync(path);
-  } catch {
-    return undefined;
-  }
-}
+export const linkAt = (path: string): string | undefined => attempt(() => readlinkSync(path));
 
-export function makeLink(path: string, target: string): boolean {
-  try {
-    symlinkSync(target, path);
-    return true;
-  } catch {
-    return false;
-  }
-}
+export const makeLink = (path: string, target: string): boolean =>
+  orFault(() => symlinkSync(target, path)) === undefined;
 
 /** When what is at `path` itself was last written or moved. No program can set that back. */
-export function changedAt(path: string): number | undefined {
-  try {
-    return lstatSync(path).ctimeMs;
-  } catch {
-    return undefined;
-  }
-}
+export const changedAt = (path: string): number | undefined => attempt(() => lstatSync(path).ctimeMs);
 
 /** Changes whenever an entry of the folder comes, goes or is renamed. Absent where that cannot be relied on. */
 export function stampOf(folder: string): string | undefined {
-  try {
-    const { dev, ino, ctimeMs } = lstatSync(folder);
-    return Date.now() - ctimeMs > SETTLED_MS ? `${dev} ${ino} ${ctimeMs}` : undefined;
-  } catch {
-    return undefined;
-  }
+  const stats = attempt(() => lstatSync(folder));
+  return stats && Date.now() - stats.ctimeMs > SETTLED_MS ? `${stats.dev} ${stats.ino} ${stats.ctimeMs}` : undefined;
 }
 
 export function entriesOf(folder: string): PathEntry[] | "unreadable" {
   try {
     return readdirSync(folder, { withFileTypes: true }).map((entry) => ({
       name: entry.name,
-      kind: entry.isDirectory() ? "folder" : entry.isSymbolicLink() ? "link" : "file",
+      kind: kindOf(entry),
     }));
   } catch (error) {
     return ["ENOENT", "ENOTDIR"].includes(errorCode(error)) ? [] : "unreadable";
@@ -116,12 +95,8 @@ export function closeAll(descriptors: readonly number[]): void {
 
 /** Tells what is at `path` itself from whatever later takes its place. Absent if nothing is there. */
 export function identityAt(path: string): string | undefined {
-  try {
-    const { dev, ino, birthtimeNs } = lstatSync(path, { bigint: true });
-    return `${dev} ${ino} ${birthtimeNs}`;
-  } catch {
-    return undefined;
-  }
+  const stats = attempt(() => lstatSync(path, { bigint: true }));
+  return stats && `${stats.dev} ${stats.ino} ${stats.birthtimeNs}`;
 }
 
 /** Calls `changed` with the name of each entry that comes, goes or is renamed. Gives the system's code if it cannot. */

@@ -1,7 +1,8 @@
 // Files below a folder that someone else changes at the same time. No link is followed, and no fault is thrown.
+
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { errorCode } from "../files.ts";
+import { orFault } from "../attempt.ts";
 import { changedAt, openPath, setAside } from "./paths.ts";
 
 const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
@@ -14,21 +15,12 @@ export type Content = { readonly bytes: Buffer; readonly mtimeMs: number };
 /** `odd` are links and special files. `unseen` are the folders that could not be listed to their end. */
 export type Listing = Readonly<Record<"files" | "folders" | "odd" | "unseen", string[]>>;
 
-/** The result of `act`, or the system's code for why there is none. */
-function attempt<T>(act: () => T): T | { fault: string } {
-  try {
-    return act();
-  } catch (error) {
-    return { fault: errorCode(error) };
-  }
-}
-
 /** Gives `act` a path to `root/folder` that stays that folder, whatever is renamed meanwhile. */
 function within<T>(root: string, folder: string, act: (held: string) => T, make = false): T | { fault: string } {
   const top = openPath(root);
   if (top === undefined) return { fault: "ELOOP" };
   let descriptor = top;
-  const result = attempt(() => {
+  const result = orFault(() => {
     for (const part of folder === "." ? [] : folder.split("/")) {
       const path = `/proc/self/fd/${descriptor}/${part}`;
       const stats = fs.lstatSync(path, { throwIfNoEntry: false });
@@ -111,20 +103,20 @@ export function changeLocked(
     try {
       fs.writeFileSync(ours, content?.bytes ?? "", { flag: "wx" });
       if (content) fs.lutimesSync(ours, new Date(), content.mtimeMs / 1000);
-      const unlinkable = attempt(() => fs.linkSync(ours, lock)) !== undefined;
+      const unlinkable = orFault(() => fs.linkSync(ours, lock)) !== undefined;
       // This fails too if the lock is taken, and serves a file system without hard links.
       if (unlinkable) fs.writeFileSync(lock, "", { flag: "wx" });
       locked = true;
       if (unlinkable) fs.renameSync(ours, lock);
       if (!isCurrent()) return false;
-      if (content === undefined) return [undefined, "ENOENT"].includes(attempt(() => fs.unlinkSync(path))?.fault);
-      attempt(() => fs.rmdirSync(path));
+      if (content === undefined) return [undefined, "ENOENT"].includes(orFault(() => fs.unlinkSync(path))?.fault);
+      orFault(() => fs.rmdirSync(path));
       fs.renameSync(lock, path);
       locked = false;
       return true;
     } finally {
-      if (locked) attempt(() => fs.unlinkSync(lock));
-      attempt(() => fs.unlinkSync(ours));
+      if (locked) orFault(() => fs.unlinkSync(lock));
+      orFault(() => fs.unlinkSync(ours));
     }
   };
   return within(root, ".", (top) => within(root, dirname(name), (held) => change(top, held), true)) === true;
@@ -146,7 +138,7 @@ export function removeIfEmpty(root: string, folder: string): void {
 
 /** Only for what nobody else can change any more. */
 export function removeAll(path: string): void {
-  const remove = () => attempt(() => fs.rmSync(path, { recursive: true, force: true }));
+  const remove = () => orFault(() => fs.rmSync(path, { recursive: true, force: true }));
   if (remove() === undefined) return;
   // Go, for one, makes the folders of its cache read-only.
   const unlock = (folder: string): unknown =>
@@ -154,12 +146,12 @@ export function removeAll(path: string): void {
       for (const entry of fs.readdirSync(held, { withFileTypes: true })) {
         const inner = entry.isDirectory() ? openPath(join(folder, entry.name)) : undefined;
         if (inner === undefined) continue;
-        attempt(() => fs.chmodSync(`/proc/self/fd/${inner}`, 0o700));
+        orFault(() => fs.chmodSync(`/proc/self/fd/${inner}`, 0o700));
         fs.closeSync(inner);
         unlock(join(folder, entry.name));
       }
     });
-  attempt(() => fs.lstatSync(path).isDirectory() && fs.chmodSync(path, 0o700));
+  orFault(() => fs.lstatSync(path).isDirectory() && fs.chmodSync(path, 0o700));
   unlock(path);
   remove();
 }
@@ -192,7 +184,7 @@ export function watchFolders(folders: () => readonly string[], ignored: RegExp, 
     const changed = (_: string, name: string | null): unknown => ignored.test(name ?? "") || soon();
     const fresh = wanted
       .slice(0, MAX_WATCHED)
-      .map((folder) => attempt(() => fs.watch(folder, { persistent: false }, changed).on("error", soon)))
+      .map((folder) => orFault(() => fs.watch(folder, { persistent: false }, changed).on("error", soon)))
       .filter((watcher): watcher is fs.FSWatcher => !("fault" in watcher));
     // A folder may have been made in a new one before that was watched.
     const isSettled = fresh.length === wanted.length && fresh.length === watchers.length;

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { errorCode } from "../files.ts";
+import { errorCode } from "../attempt.ts";
 import { type Handlers, listen } from "../listener.ts";
 import { makeFolder } from "../write.ts";
 import { closeAll, entriesOf, openPath } from "./paths.ts";

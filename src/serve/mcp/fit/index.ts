@@ -44,8 +44,11 @@ const mayAsk = (guard: Guard, tool: Tool): boolean =>
       flowOf(guard, one).holds.some(({ does }) => does === "confirm"),
   );
 
-/** After a reload, what an earlier guard allowed may be hidden. */
-const ownerOf = ({ server, principal }: Exchange): string => `${server.gate.guard.digest} ${authorityOf(principal)}`;
+/** After a reload, what an earlier guard allowed may be hidden. After a clearing, the session has no label for it. */
+function ownerOf({ server: { gate }, principal }: Exchange): string {
+  const cleared = gate.guard.flow && gate.state.sessions.peek(gate.sessionOf(principal))?.cleared;
+  return `${gate.guard.digest} ${cleared ?? 0} ${authorityOf(principal)}`;
+}
 
 function toolResult({ head, text, media, isError, untrusted }: Plain): JsonObject {
   const texts = [
@@ -81,10 +84,16 @@ export class Fit {
   }
 
   /** The answer, if the call asks for a later page. */
-  laterPage(exchange: Exchange): JsonObject | undefined {
+  laterPage(exchange: Exchange): Promise<JsonObject> | undefined {
     const tool = pageToolOf(exchange.server.gate.guard);
-    if (exchange.params.name !== tool) return undefined;
-    const page = this.#pages.later(exchange.params.arguments, ownerOf(exchange), tool);
+    return exchange.params.name === tool ? this.#laterPage(exchange, tool) : undefined;
+  }
+
+  async #laterPage(exchange: Exchange, tool: string): Promise<JsonObject> {
+    const { gate } = exchange.server;
+    // Another process may have cleared the session.
+    const history = gate.guard.flow && (await gate.state.sessions.read(gate.sessionOf(exchange.principal)));
+    const page = isRefusal(history) ? history : this.#pages.later(exchange.params.arguments, ownerOf(exchange), tool);
     return toolResult(isRefusal(page) ? plainOf(page) : page);
   }
 

@@ -1,5 +1,5 @@
 import { isList, isObject, type Json, type JsonObject, own, stringifyJson } from "../../../base/json.ts";
-import { imageData, mapStrings } from "../../../gate/clean/mcp-images.ts";
+import { DATA_URL, imageData, mapStrings } from "../../../gate/clean/mcp-images.ts";
 import { COVERAGE_KEY, CUT_MARK } from "../../../gate/clean/mcp-structured.ts";
 import type { Result } from "../../../model/outcome.ts";
 
@@ -28,8 +28,7 @@ function headOf(coverage: JsonObject): JsonObject {
 
 /** A program's output as it was printed, and the rest of `value`. */
 function splitOutput(value: Json): readonly [text: string, rest: JsonObject] | undefined {
-  // An API's reply may look like one, and its keys must not pass for what remit says of it.
-  if (!isObject(value) || !Object.hasOwn(value, "exit_code") || Object.hasOwn(value, "coverage")) return undefined;
+  if (!isObject(value) || !Object.hasOwn(value, "exit_code")) return undefined;
   const { stdout, stderr, ...rest } = value;
   // `rest` joins remit's own remarks, which an API's reply of this shape must not be able to forge.
   if (typeof stdout !== "string" || typeof stderr !== "string" || "coverage" in rest || "error" in rest)
@@ -52,7 +51,7 @@ function ofUpstream({ content, structuredContent }: JsonObject, isError: boolean
   const media = blocks.filter((block) => !isText(block));
   // A copy of an image would be pages of base64. A text that was cut here was cut in the blocks too, a little elsewhere.
   const images = new Set(media.map(imageData));
-  const shorten = (one: string): string => (images.has(one.replace(/^data:[\w/+.-]+;base64,/, "")) ? IMAGE : one);
+  const shorten = (one: string): string => (images.has(one.replace(DATA_URL, "")) ? IMAGE : one);
   const told = isObject(structuredContent) ? { ...structuredContent, [COVERAGE_KEY]: undefined } : structuredContent;
   const structured = mapStrings(told ?? null, shorten);
   const isSaid = (value: Json | undefined): boolean => {
