@@ -47,7 +47,7 @@ const throughProxy = (connection) => async (count) => {
 };
 const ways = { mcp: (count) => load(mcp.pid, reading(mcp), { width: 1, count }), kept: throughProxy("kept") };
 for (const way of Object.values(ways)) await way(4000);
-const { mcp: over, kept, fresh } = await interleaved(5, { ...ways, fresh: throughProxy("new") }, (way) => way(300));
+const { mcp: over, kept, fresh } = await interleaved(21, { ...ways, fresh: throughProxy("new") }, (way) => way(100));
 ratio("CPU for an HTTPS request through `remit run`, against MCP", kept.cpu, over.cpu, " µs", { most: 1.5 });
 ratio("the same with a new connection for each, as from curl", fresh.cpu, over.cpu, " µs");
 

@@ -6,7 +6,7 @@ import { interleaved } from "../harness/measure.mjs";
 import { others, ratio } from "../harness/report.mjs";
 import { folder } from "../harness/scratch.mjs";
 
-const starts = await interleaved(11, await contenders(folder()), async (args) => {
+const starts = await interleaved(21, await contenders(folder()), async (args) => {
   const began = performance.now();
   const client = await listed(await overStdio(args()));
   const list = performance.now() - began;

@@ -10,19 +10,20 @@ export const namesIn = (template: string): string[] =>
 export const fixedLength = (template: string): number => template.replace(PLACEHOLDER, "").length;
 
 const MAX_PATTERNS = 10_000;
-const patterns = new Map<string, import("re2js").RE2JS>();
+type Compiled = { readonly pattern: import("re2js").RE2JS; readonly names: readonly string[] };
+const patterns = new Map<string, Compiled>();
 
-function patternOf(template: string): import("re2js").RE2JS {
+function compiled(template: string): Compiled {
   const known = patterns.get(template);
   if (known !== undefined) return known;
   const { RE2JS } = re2();
   const pieces = template
     .split(PLACEHOLDER)
     .map((piece, at) => (at % 3 === 0 ? RE2JS.quote(piece) : at % 3 === 2 ? "" : piece === "+" ? "(.+)" : "([^/]+)"));
-  const pattern = RE2JS.compile(pieces.join(""), RE2JS.DOTALL);
+  const made = { pattern: RE2JS.compile(pieces.join(""), RE2JS.DOTALL), names: namesIn(template) };
   if (patterns.size >= MAX_PATTERNS) patterns.clear();
-  patterns.set(template, pattern);
-  return pattern;
+  patterns.set(template, made);
+  return made;
 }
 
 /** The decoded value of each name, if `path` fits. A name that stands twice must have one value. */
@@ -31,10 +32,11 @@ export function matchPath(template: string, path: string): Map<string, string> |
   if (open < 0) return template === path ? new Map() : undefined;
   if (!path.startsWith(template.slice(0, open)) || !path.endsWith(template.slice(template.lastIndexOf("}") + 1)))
     return undefined;
-  const matcher = patternOf(template).matcher(path);
+  const { pattern, names } = compiled(template);
+  const matcher = pattern.matcher(path);
   if (!matcher.matches()) return undefined;
   const values = new Map<string, string>();
-  for (const [index, name] of namesIn(template).entries()) {
+  for (const [index, name] of names.entries()) {
     const value = decode(matcher.group(index + 1) ?? "");
     if (value === undefined || (values.get(name) ?? value) !== value) return undefined;
     values.set(name, value);

@@ -17,6 +17,7 @@ function wrongHost(what: string, origin: string): Refusal {
 
 /** Whether `authority`, as a Host header or a URL has it, is that of `origin`. */
 function names(authority: string | undefined, origin: string): boolean {
+  if (origin.endsWith(`//${authority}`)) return true;
   const port = origin.startsWith("https:") ? 443 : 80;
   return (endpointOf(authority ?? "") ?? endpointOf(`${authority}:${port}`)) === endpointOfOrigin(origin);
 }
