@@ -5,6 +5,7 @@ import { everyTool, type Guard } from "../model/guard.ts";
 import { valuesSentBy } from "../model/reach.ts";
 import type { Value } from "../model/value.ts";
 import { checkPaths } from "../programs/sandbox/mounts.ts";
+import { agentFix } from "../programs/sandbox/probe.ts";
 import type { Probe } from "../programs/sandbox/select.ts";
 import { distinct } from "../review/reached.ts";
 
@@ -18,8 +19,7 @@ export type VariableReport = Readonly<{ name: string; state: "set" | "unset"; wo
 export async function tryRun(probe: Probe, guard: Guard | undefined): Promise<RunReport> {
   const probed = await probe("bubblewrap", "filesystem");
   if (!("program" in probed)) {
-    const fix =
-      process.platform === "linux" ? probed.fix : "run the agent in a container, behind `remit serve --proxy`";
+    const fix = agentFix(probed);
     return { state: "blocked", words: `no sandbox can be made: ${probed.reason}`, fix };
   }
   const { read, write, at } = guard?.agent ?? NO_AGENT;

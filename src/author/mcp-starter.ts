@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { type JsonObject, own } from "../base/json.ts";
 import { printable } from "../base/text.ts";
+import { isVariableName } from "../compile/program.ts";
 import { toolName } from "../kinds/mcp/policy/define.ts";
 import type { Discovered } from "../kinds/mcp/types.ts";
 import { kdlString } from "../review/kdl.ts";
@@ -30,8 +31,7 @@ export function credentialsFault(
   target: readonly string[],
   { env = [], header = [] }: Credentials,
 ): string | undefined {
-  const isSet = (name: string | undefined): boolean =>
-    /^[A-Za-z_]\w*$/.test(name ?? "") && Boolean(process.env[name ?? ""]);
+  const isSet = (name: string | undefined): boolean => isVariableName(name ?? "") && Boolean(process.env[name ?? ""]);
   if (!env.every(isSet)) return "--env takes the name of a variable that is set here, not its value";
   if (!header.every((one) => isSet(/^[^=]+=(.*)$/.exec(one)?.[1])))
     return "--header takes HEADER=NAME, where NAME is a variable that is set here";

@@ -2,7 +2,7 @@ import { canonicalJson, entries, isList, isObject, type Json, type JsonObject, o
 import { printable } from "../base/text.ts";
 import type { LockDraft } from "../compile/wrap.ts";
 import { componentReference } from "../kinds/http/grammar/openapi/document/components.ts";
-import { serverAddress } from "../kinds/http/grammar/openapi/document/outline.ts";
+import { routeText } from "../kinds/http/grammar/openapi/document/outline.ts";
 import { LOCK_KEY, type Locked, lockContent, lockParts } from "../kinds/http/grammar/openapi/lock.ts";
 
 /** The locks of API documents among `drafts`, by path. Wraps and guardfiles that name one document share its lock. */
@@ -90,7 +90,7 @@ export function lockChanges(previous: JsonObject, next: JsonObject): string[] {
     (words) => !isOlder || words.startsWith("can "),
   );
   const operations = ({ operations: all }: Locked): Map<string, Json> =>
-    new Map([...all].map(([route, one]) => [serverAddress(route), one]));
+    new Map([...all].map(([route, one]) => [routeText(route), one]));
   const [old, now] = [operations(before), operations(after)];
   const replies = entries(after.replies).filter(([name, digest]) => (own(before.replies, name) ?? digest) !== digest);
   const isFirst = before.revision === undefined;

@@ -30,6 +30,12 @@ export function listed(items: readonly string[], last: "and" | "or"): string {
   return items.length < 2 ? items.join("") : `${items.slice(0, -1).join(", ")} ${last} ${items.at(-1)}`;
 }
 
+/** "a, b and 12 others": no more than `max` are named, each as `show` spells it. */
+export function listedUpTo<T>(max: number, items: readonly T[], last: "and" | "or", show: (item: T) => string): string {
+  const rest = items.length > max ? [counted(items.length - max, "other")] : [];
+  return listed([...items.slice(0, max).map((item) => show(item)), ...rest], last);
+}
+
 /** The longest prefix that fits in `bytes` of UTF-8 and ends on a whole character. */
 export function cutText(text: string, bytes: number): string {
   if (text.length * 3 <= bytes) return text;
@@ -99,13 +105,3 @@ export function decodeText(bytes: Uint8Array): string | undefined {
 }
 
 export const MASK = "[redacted]";
-
-/** A start of `text` whose JSON takes at most `bytes`. */
-export function jsonPrefix(text: string, bytes: number): string {
-  const sizeOf = (one: string): number => new TextEncoder().encode(one).length;
-  let kept = cutText(text, bytes - 2);
-  // Escapes make the JSON longer than the text, by a factor that only trying shows.
-  for (let size = sizeOf(JSON.stringify(kept)); size > bytes && kept !== ""; size = sizeOf(JSON.stringify(kept)))
-    kept = cutText(kept, Math.floor((sizeOf(kept) * bytes) / size) - 1);
-  return kept;
-}

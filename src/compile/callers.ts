@@ -8,12 +8,9 @@ import { isFileSource } from "../model/value.ts";
 import { readProxy } from "./auth.ts";
 import { DISK, Loader } from "./loader.ts";
 import type { Node } from "./node.ts";
-import { readClient, readSecureUrl } from "./oauth.ts";
+import { readClient, readSecureUrl, SCOPE } from "./oauth.ts";
 import { located } from "./report.ts";
 import { Values } from "./values.ts";
-
-/** As RFC 6749 has it. A scope goes into a challenge, between quotes. */
-const SCOPE = /^[!#-[\]-~]+$/;
 
 function readRole(node: Node): Role {
   const claims = node.children("claim").flatMap((claim) => {

@@ -1,4 +1,4 @@
-import { counted, listed, quoted } from "../base/text.ts";
+import { counted, listedUpTo, quoted } from "../base/text.ts";
 import { parseBase } from "../base/url.ts";
 import { splitMember } from "../decide/sets.ts";
 import type { AppSource } from "../model/token.ts";
@@ -41,7 +41,7 @@ function narrowedTo(node: Node, { binding }: Restrictions): string[] | undefined
   const names = [...new Set(kept.map(({ name }) => name))].sort();
   // GitHub takes names alone, and reads each as a repository of the installation's owner. No name at all means every one.
   if (owners.length > 1) {
-    const message = `an installation has one owner, and the wrap's set has ${listed(owners.slice(0, 3).map(quoted), "and")}`;
+    const message = `an installation has one owner, and the wrap's set has ${listedUpTo(3, owners, "and", quoted)}`;
     node.error("auth.form", message, "give each owner a wrap, with a set and an installation-id of its own");
   } else if (names.length === 0 || names.length > MAX_REPOSITORIES) {
     const message = `the wrap's sets leave ${counted(names.length, "repository", "repositories")}`;

@@ -12,7 +12,8 @@ const isLoopback = ({ hostname }: URL): boolean => classOfHost(hostname) === "lo
 
 export const isSecure = (url: URL): boolean => url.protocol === "https:" || isLoopback(url);
 
-function plainUrl(text: string): URL | undefined {
+/** An absolute http(s) URL with no user name, password or fragment. */
+export function plainUrl(text: string): URL | undefined {
   const url = /^https?:\/\/[^\s\\#]+$/.test(text) && URL.canParse(text) ? new URL(text) : undefined;
   return url?.username === "" && url.password === "" ? url : undefined;
 }
@@ -45,10 +46,13 @@ export function readSecret(node: Node | undefined, values: Values): Value | unde
   return value;
 }
 
+/** As RFC 6749 has it. A scope goes into a challenge, between quotes. */
+export const SCOPE = /^[!#-[\]-~]+$/;
+
 function readScope(holder: Node): string[] | undefined {
   const nodes = holder.children("scope");
   const scope = nodes.flatMap((node) => node.texts(1) ?? []).flatMap((text) => text.split(" ").filter(Boolean));
-  const odd = scope.find((one) => !/^[!#-[\]-~]+$/.test(one));
+  const odd = scope.find((one) => !SCOPE.test(one));
   if (odd !== undefined)
     nodes[0]?.error("value.type", `${quoted(odd)} cannot be a scope`, "use ASCII, with no quote or backslash");
   return nodes.length === 0 ? undefined : [...new Set(scope)];

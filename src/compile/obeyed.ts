@@ -1,9 +1,11 @@
 // What a client or git obeys though its name does not say so: the target of a link, and what git's config names.
+
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { isWithin } from "../base/paths.ts";
 import { obeyedAmong } from "../decide/obeyed.ts";
-import { pathExists, readWhole, realPath } from "../system/files.ts";
+import { fromHome, pathExists, readWhole, realPath } from "../system/files.ts";
+import { userGitFile } from "../system/git-config.ts";
 import { endOf, linksFrom, namesIn } from "../system/links.ts";
 
 const [MAX_CONFIGS, CONFIG_BYTES] = [64, 1024 * 1024];
@@ -28,15 +30,12 @@ function namedByGit(folder: string): { readonly files: string[]; readonly hooks:
   const repository = repositoryAround(folder);
   if (repository === undefined) return { files: [], hooks: [] };
   const { top, common } = repository;
-  const ofUser = [
-    join(homedir(), ".gitconfig"),
-    join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git/config"),
-  ];
+  const ofUser = [join(homedir(), ".gitconfig"), userGitFile("config")];
   const configs = new Set([join(common, "config"), ...ofUser]);
   const [monitors, hooks] = [[] as string[], [join(common, "hooks")]];
   for (const config of configs)
     for (const [, key = "", quoted, bare = ""] of textOf(config).matchAll(NAMING)) {
-      const value = (quoted ?? bare.trim()).replace(/^~(?=\/)/, homedir);
+      const value = fromHome(quoted ?? bare.trim());
       if (/^hookspath$/i.test(key)) hooks.push(resolve(top, value));
       else if (/^fsmonitor$/i.test(key)) monitors.push(...(value.includes("/") ? [resolve(top, value)] : []));
       else if (configs.size < MAX_CONFIGS) configs.add(resolve(dirname(config), value));

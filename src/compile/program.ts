@@ -18,8 +18,10 @@ export function readBin(node: Node | undefined, name = node?.text() ?? ""): Pick
   return { bin: node !== undefined && name.includes("/") ? resolve(node.file.folder, name) : name, sha256 };
 }
 
+export const isVariableName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
+
 export function variable(node: Node, name: string): string {
-  if (!/^[A-Za-z_]\w*$/.test(name))
+  if (!isVariableName(name))
     node.error("env.name", `${quoted(name)} cannot name a variable`, "use letters, digits and `_`");
   return name;
 }

@@ -1,9 +1,13 @@
 import { MAX_DEPTH } from "../base/limits.ts";
+import { countOf } from "./budget.ts";
 
 const CURLY = "\u2018\u2019\u201c\u201d\u201e";
 const MARK = /#*"(?:""(?=[ \t]*[\r\n]))?|#+|\/\/|\/\*|=(?=(?:true|false)(?:[\s;}]|$))/.source;
 const TOKEN = `${MARK}|[^\\s;="#/{}()${CURLY}]+|[/{}(${CURLY}]`;
 const FREE = ["}", "=", "//", "/*"];
+
+/** Each escape and control character can cost the parser an error, wherever it stands, and so counts as a word. */
+const FAULTY = /[\\\0-\x07\x0e-\x1f\x7f\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]/g;
 
 type Scan = {
   /** The offset of the brace that opens one block too many. */
@@ -21,7 +25,7 @@ type Scan = {
 /** What must be known before parsing. It looks only outside strings and comments. */
 export function scan(text: string, maxWords = Number.POSITIVE_INFINITY): Scan {
   const token = new RegExp(TOKEN, "g");
-  let words = countFaulty(text, maxWords);
+  let words = countOf(FAULTY, text, maxWords);
   const curly: number[] = [];
   let modern = "";
   let copied = 0;
@@ -44,14 +48,6 @@ export function scan(text: string, maxWords = Number.POSITIVE_INFINITY): Scan {
   }
   if (words > maxWords) return { tooLong: 0, ...stopped };
   return { curly, modern: modern + text.slice(copied), words };
-}
-
-// Each escape and control character can cost the parser an error, wherever it stands, and so counts as a word.
-function countFaulty(text: string, most: number): number {
-  const faulty = /[\\\0-\x07\x0e-\x1f\x7f\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]/g;
-  let count = 0;
-  while (count <= most && faulty.test(text)) count++;
-  return count;
 }
 
 function endOf(pattern: RegExp, text: string, from: number): number {

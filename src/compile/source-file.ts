@@ -1,12 +1,11 @@
-import { basename } from "node:path";
 import type { Limits } from "../base/limits.ts";
+import { guardNameOf } from "../model/guard.ts";
 import { type Layered, prefixOf } from "./inherit.ts";
 import type { Node } from "./node.ts";
 import { readLimits, withDefaultLimits } from "./top-level/limits.ts";
 
 /** One file that the caller named, with all that its wraps inherit. */
 export class SourceFile {
-  /** The file's name, less its endings. */
   readonly name: string;
   readonly trusted: boolean;
   readonly wraps: readonly Node[];
@@ -16,7 +15,7 @@ export class SourceFile {
   readonly #prefixes = new Map<Node, string>();
 
   constructor(document: Node, layers: readonly Layered[]) {
-    this.name = basename(document.file.name).replace(/(\.mcp|\.guardfile)?\.kdl$/, "");
+    this.name = guardNameOf(document.file.name);
     this.trusted = document.file.trusted;
     this.wraps = layers.map(({ wrap }) => wrap);
     for (const { wrap, beside } of layers) for (const node of beside) this.#prefixes.set(node, prefixOf(wrap));

@@ -36,10 +36,3 @@ export function boundOf({ tool, args, permit }: Allowed): Bound | undefined {
   const all = ofKind === undefined ? bound : { ...bound, ...ofKind };
   return Object.keys(all).length === 0 ? undefined : all;
 }
-
-/** `owner="acme" labels=["bug"]` */
-export function boundWords(bound: Bound): string {
-  return Object.entries(bound)
-    .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
-    .join(" ");
-}

@@ -1,7 +1,6 @@
 import { sep } from "node:path";
 import { type Glob, globCouldMatch, globMatches, parseGlob } from "../base/glob.ts";
 import { memoize } from "../base/lazy.ts";
-import { listed } from "../base/text.ts";
 import type { Hidden, Hiding } from "../model/guard.ts";
 
 /** A file system may take two spellings for one name: by case, by composed accents, or by invisible characters. */
@@ -96,12 +95,6 @@ export function hidesBelow(hiding: Hiding, root: string): boolean {
 }
 
 export const hasExceptions = ({ globs }: Hiding): boolean => globs.some(({ except = [] }) => except.length > 0);
-
-/** `*.pem`, or `*.pem (except a.pem and b.pem)` */
-export function hiddenWords({ glob, except = [] }: Hidden): string {
-  const texts = except.map(({ text }) => text);
-  return texts.length === 0 ? glob.text : `${glob.text} (except ${listed(texts, "and")})`;
-}
 
 /** Whether `path` is a `.git` or lies in one, under any spelling that some file system takes for it. */
 export const isInGit = (path: string): boolean =>

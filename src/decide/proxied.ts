@@ -1,7 +1,7 @@
 import { denied, isRefusal, type Refusal } from "../base/failure.ts";
 import { memoize } from "../base/lazy.ts";
 import { fixedLength, pathFault } from "../base/path-template.ts";
-import { counted, listed, quoted } from "../base/text.ts";
+import { listedUpTo, quoted } from "../base/text.ts";
 import { policyOf, reachesOf, wordsOf } from "../kinds/policies.ts";
 import { type Caller, maySee } from "../model/caller.ts";
 import { everyTool, type Guard } from "../model/guard.ts";
@@ -27,6 +27,9 @@ export const proxiedTools = memoize((guard: Pick<Guard, "tools" | "inner">): Rea
 /** The origins whose requests the proxy opens. */
 export const openedOrigins = (guard: Pick<Guard, "tools" | "inner">): string[] =>
   [...proxiedTools(guard).keys()].filter((origin) => origin.includes("://"));
+
+export const tunnelEndpoints = (guard: Pick<Guard, "tools" | "inner">): string[] =>
+  [...proxiedTools(guard).keys()].filter((key) => !key.includes("://"));
 
 export type Claimant = RawClaim & { readonly tool: Tool };
 
@@ -57,8 +60,7 @@ function notGranted(guard: Guard, { principal }: Caller, request: RawRequest): R
   const here = visible(proxiedTools(guard).get(request.origin));
   const origins = [...proxiedTools(guard)].flatMap(([origin, tools]) => (visible(tools).length > 0 ? origin : []));
   const offers = here.length > 0 ? here.map(wordsOf) : origins;
-  const more = offers.length > MAX_OFFERED ? [counted(offers.length - MAX_OFFERED, "other")] : [];
-  const hint = `the guardfile allows ${listed([...offers.slice(0, MAX_OFFERED), ...more], "and") || "no request"}`;
+  const hint = `the guardfile allows ${listedUpTo(MAX_OFFERED, offers, "and", String) || "no request"}`;
   const what = here.length > 0 ? `${request.method} ${request.path}` : request.origin;
   return denied("proxy.not-granted", `nothing in the guardfile allows ${quoted(what)}`, hint);
 }

@@ -35,9 +35,5 @@ export const CERTIFICATE_VARIABLES = [
   ...["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"],
   ...["PIP_CERT", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "DENO_CERT"],
 ] as const;
-export const OWN_VARIABLES: readonly string[] = [
-  ...[...PROXY_VARIABLES, ...CERTIFICATE_VARIABLES],
-  ...["NO_PROXY", "no_proxy", "HOME", "REMIT_MCP", "NODE_CHANNEL_FD"],
-];
-/** The files that remit writes itself. */
-export const OWN_FILES = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/gitconfig"] as const;
+
+export const seesFiles = ({ read, write }: Agent = NO_AGENT): boolean => read.length + write.length > 0;

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import type { Glob } from "../base/glob.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Span } from "../base/problem.ts";
@@ -144,3 +145,6 @@ export function everyTool(guard: Pick<Guard, "tools" | "inner">): Tool[] {
 export function callableTools({ tools }: Pick<Guard, "tools">): Tool[] {
   return [...tools.values()].filter(({ proxyOnly }) => !proxyOnly);
 }
+
+/** A guardfile's name, less its folder and its endings. */
+export const guardNameOf = (path: string): string => basename(path).replace(/(\.mcp|\.guardfile)?\.kdl$/, "");

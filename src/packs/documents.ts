@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject, listOf, own } from "../base/json.ts";
 import { decodeStrictly } from "../base/text.ts";
+import { countOf } from "../compile/budget.ts";
 import type { Inventory } from "../system/inventory.ts";
 import { readYaml } from "../system/yaml.ts";
 import type { Errors } from "./errors.ts";
@@ -38,17 +39,10 @@ export function readBytes(reading: Reading, file: string, maxBytes: number, tooL
   return typeof bytes === "string" ? errors.add(bytes === "too-large" ? tooLarge : "filesystem.changed", file) : bytes;
 }
 
-/** How often a global `pattern` matches, counted no further than one past `most`. */
-export function countUpTo(pattern: RegExp, text: string, most: number): number {
-  let count = 0;
-  while (count <= most && pattern.test(text)) count++;
-  return count;
-}
-
 /** Nodes are counted after the parser has built them all, so a text that could hold far too many never gets that far. */
 export function floods(text: string, { yamlNodes }: PackLimits): boolean {
   const most = 20 * Math.max(yamlNodes, 20_000);
-  return countUpTo(/[,:?[{\r\n]|- /g, text, most) > most;
+  return countOf(/[,:?[{\r\n]|- /g, text, most) > most;
 }
 
 async function parseYaml(

@@ -3,14 +3,14 @@ import { dirname, join, relative, resolve } from "node:path";
 import { isWithin } from "../base/paths.ts";
 import type { Problem } from "../base/problem.ts";
 import { decodeStrictly } from "../base/text.ts";
-import { Budget } from "../compile/budget.ts";
+import { Budget, countOf } from "../compile/budget.ts";
 import { compile } from "../compile/compile.ts";
 import type { Sources } from "../compile/loader.ts";
 import { parseNodes } from "../compile/parse.ts";
 import type { Guard } from "../model/guard.ts";
 import { profiles } from "../model/profile.ts";
 import { pathsNamedBy } from "../review/reached.ts";
-import { countUpTo, directFiles, floods, hasFile, type Reading, readBytes } from "./documents.ts";
+import { directFiles, floods, hasFile, type Reading, readBytes } from "./documents.ts";
 
 export type PackGuards = {
   /** The guardfiles that compiled, by their path in the pack. They can be asked what they allow, and never served. */
@@ -50,7 +50,7 @@ class PackSources implements Sources {
 
   /** Charges a guardfile's tokens to the budget before it is parsed: a few megabytes of tiny nodes would take minutes. */
   affords(text: string): boolean {
-    this.#tokens -= countUpTo(/[\p{L}\p{N}_-]+|[^ \t]/gu, text, this.#tokens);
+    this.#tokens -= countOf(/[\p{L}\p{N}_-]+|[^ \t]/gu, text, this.#tokens);
     return this.#tokens >= 0;
   }
 

@@ -1,7 +1,8 @@
 import { isObject, own } from "../base/json.ts";
 import { decodeStrictly } from "../base/text.ts";
+import { countOf } from "../compile/budget.ts";
 import { readYaml } from "../system/yaml.ts";
-import { countUpTo, directFiles, type Reading, readBytes } from "./documents.ts";
+import { directFiles, type Reading, readBytes } from "./documents.ts";
 
 /** Judges the meaning of one SDL document, and answers `true` if it is valid. What it throws is thrown on. */
 export type SdlChecker = (text: string, file: string) => boolean | Promise<boolean>;
@@ -19,7 +20,7 @@ async function readSdl(reading: Reading, file: string, budget: { bytes: number }
   const bytes = readBytes(reading, file, limits.sdlBytes, "resource.sdl-limit");
   if (bytes === undefined) return undefined;
   const text = decodeStrictly(bytes);
-  const marks = countUpTo(new RegExp(MARKS), text ?? "", limits.sdlNodes);
+  const marks = countOf(MARKS, text ?? "", limits.sdlNodes);
   budget.bytes -= Math.max(bytes.length, marks * BYTES_A_MARK);
   if (text === undefined) return errors.add("sdl.invalid-utf8", file);
   if (marks > limits.sdlNodes || budget.bytes < 0) return spent();

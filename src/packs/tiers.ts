@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Inventory } from "../system/inventory.ts";
 import { type Boundary, boundariesOf, type Tier } from "./boundaries.ts";
 import { filesBelow, hasFile, type Reading, readBytes } from "./documents.ts";
@@ -13,7 +13,7 @@ export type Tiers = {
   readonly restricted: readonly string[];
 };
 
-export const sha256 = (bytes: Uint8Array): string => createHash("sha256").update(bytes).digest("hex");
+export const sha256 = (bytes: Uint8Array): string => hash("sha256", bytes);
 
 export function readAsset(reading: Reading, file: string): Uint8Array | undefined {
   return readBytes(reading, file, ASSET_BYTES, "resource.asset-limit");

@@ -21,3 +21,10 @@ export function plainWord(text: string, otherwise: string): string {
     .replace(/-$/, "");
   return /^(|true|false|null|inf|nan)$/.test(word) ? otherwise : word;
 }
+
+/** A node with its children, a line each. */
+export const block = (head: string, lines: readonly string[]): string[] => [
+  `${head} {`,
+  ...lines.map((line) => `    ${line}`),
+  "}",
+];

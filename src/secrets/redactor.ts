@@ -109,6 +109,11 @@ export class Redactor {
     return this.#candidates(text).some((pattern) => text.search(pattern) >= 0) || !!this.#rotation?.find(text).length;
   }
 
+  /** In data that may be no text. Without its NULs, a secret in wide characters shows too. */
+  findsInBytes(bytes: Buffer): boolean {
+    return this.finds(bytes.toString()) || this.finds(bytes.toString("latin1").replaceAll("\0", ""));
+  }
+
   /** For one line of a program's output, which may hold just one line of a secret. */
   line(text: string): string {
     return this.#mask(text, text.length, merged(this.spans(text).concat(this.#lines?.find(text) ?? [])));

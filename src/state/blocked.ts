@@ -1,5 +1,6 @@
 import { blocked, type Refusal, withSent } from "../base/failure.ts";
 import { type Rate, showDuration } from "../base/limits.ts";
+import { RefusalError } from "../base/refusal-error.ts";
 
 // Every `blocked` that comes of the state is built here, so that each family keeps one shape of `details`.
 
@@ -99,14 +100,7 @@ export function actionInterrupted(): Refusal {
 }
 
 /** Carries a refusal out of a driver, through whatever transaction it broke, to the store that returns it. */
-export class StoreFault extends Error {
-  readonly refusal: Refusal;
-
-  constructor(refusal: Refusal) {
-    super(refusal.error.message);
-    this.refusal = refusal;
-  }
-
+export class StoreFault extends RefusalError {
   is(...reasons: StoreReason[]): boolean {
     return reasons.some((reason) => reason === this.refusal.error.details.reason);
   }

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { errorCode } from "./attempt.ts";
 import { O_PATH, readToEnd } from "./files.ts";
@@ -231,7 +231,7 @@ export class Folder {
 
   /** Runs `use` while no other remit holds this name. If one does, it is `busy`. */
   locked<T>(name: Name, use: () => T): T | FileFault {
-    const lock = `.remit-${createHash("sha256").update(name).digest("hex").slice(0, 16)}.lock`;
+    const lock = `.remit-${hash("sha256", name).slice(0, 16)}.lock`;
     const held = this.stat(lock);
     if (typeof held !== "string" && Math.abs(Date.now() - held.mtimeMs) > STALE_LOCK_MS) this.remove(lock);
     const fault = this.#claim(lock, false);

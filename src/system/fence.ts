@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { failed, type Refusal } from "../base/failure.ts";
-import { cutText, jsonPrefix } from "../base/text.ts";
+import { cutText } from "../base/text.ts";
+import { jsonPrefix } from "./json-prefix.ts";
 
 /** The most that a fence adds to a text, in bytes of JSON and in lines. */
 export const FENCE_ROOM = { bytes: 200, lines: 2 };

@@ -9,6 +9,7 @@ import {
   realpathSync,
   statSync,
 } from "node:fs";
+import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { decodeText } from "../base/text.ts";
 import { attempt, errorCode } from "./attempt.ts";
@@ -48,6 +49,9 @@ export function readWhole(path: string, maxBytes: number): Uint8Array | ReadFaul
     if (descriptor !== undefined) closeSync(descriptor);
   }
 }
+
+/** A path with the home folder in place of a `~` at its start. */
+export const fromHome = (path: string): string => path.replace(/^~(?=$|[\\/])/, () => homedir());
 
 /** What cannot be read is taken to be there. */
 export const pathExists = (path: string): boolean => readWhole(path, 0) !== "missing";

@@ -1,6 +1,5 @@
 import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
-import { kdlString } from "../../review/kdl.ts";
-import { block } from "../init/agent/address.ts";
+import { block, kdlString } from "../../review/kdl.ts";
 import { asValue } from "./http.ts";
 import { splitReferences } from "./references.ts";
 import { textsOf } from "./rules.ts";

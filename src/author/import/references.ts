@@ -1,5 +1,7 @@
 import { homedir } from "node:os";
 import { basename, dirname, resolve, sep } from "node:path";
+import { isVariableName } from "../../compile/program.ts";
+import { fromHome } from "../../system/files.ts";
 import type { Config } from "./config.ts";
 
 /** A value that the client would fill in. `input` is one that VS Code asks for. */
@@ -24,8 +26,6 @@ const SPELLINGS: Readonly<Record<Config["client"], RegExp | undefined>> = {
   "claude-desktop": undefined,
 };
 
-export const fromHome = (path: string): string => path.replace(/^~(?=$|[\\/])/, () => homedir());
-
 /** Places are written out: as values they would be masked in every result. */
 function placeOf(name: string, { folder }: Config): string | undefined {
   if (/^(HOME|USERPROFILE|userHome)$/.test(name)) return homedir();
@@ -41,7 +41,7 @@ function partOf(whole: string, inner: string, config: Config): string | Referenc
   if (kind === "file") return { from: "file", name: resolve(dirname(config.path), fromHome(name)) };
   if (kind !== undefined && kind !== "env") throw new Unfit(`only the client can fill in its \${${kind}:…}`);
   // An editor leaves `${NAME}` for the server, and any client what cannot be a name.
-  const isLeft = (isEditor && kind === undefined) || !/^[A-Za-z_]\w*$/.test(name);
+  const isLeft = (isEditor && kind === undefined) || !isVariableName(name);
   return placeOf(name, config) ?? (isLeft ? whole : { from: "env", name, fallback });
 }
 

@@ -1,6 +1,6 @@
 import { entries, isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
-import { plainWord } from "../../review/kdl.ts";
-import { block } from "../init/agent/address.ts";
+import { freeName } from "../../review/free-name.ts";
+import { block, plainWord } from "../../review/kdl.ts";
 import type { Config } from "./config.ts";
 import { httpLines } from "./http.ts";
 import { barsLogin, OAUTH_KEYS, oauthNode } from "./oauth.ts";
@@ -90,9 +90,7 @@ function readServer(entry: Json, reading: Reading): Read {
 function readAll(config: Config, rules: Rules, folder: string, variables: Variables): Server[] {
   const words = new Set<string>();
   return [...config.servers].map(([name, entry]) => {
-    const stem = plainWord(name, "server");
-    let word = stem;
-    for (let count = 2; words.has(word); count++) word = `${stem}-${count}`;
+    const word = freeName(plainWord(name, "server"), (tried) => words.has(tried), "-");
     words.add(word);
     const settings = isObject(entry) ? entry : {};
     const timeoutMs = Number(settings.tool_timeout_sec) * 1000 || Number(settings.timeout) || 0;

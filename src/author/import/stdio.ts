@@ -2,11 +2,12 @@ import { isAbsolute, relative, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { entries, isList, isObject, type JsonObject, own } from "../../base/json.ts";
 import { isWithin } from "../../base/paths.ts";
-import { decodeText, quoted } from "../../base/text.ts";
+import { quoted } from "../../base/text.ts";
+import { isVariableName } from "../../compile/program.ts";
 import { kdlString } from "../../review/kdl.ts";
-import { readWhole } from "../../system/files.ts";
+import { fromHome, readTextFile } from "../../system/files.ts";
 import { shellQuoted } from "../../system/shell.ts";
-import { fromHome, isReference, literalOf, type Parts, type Reference, splitReferences, Unfit } from "./references.ts";
+import { isReference, literalOf, type Parts, type Reference, splitReferences, Unfit } from "./references.ts";
 import { textsOf } from "./rules.ts";
 import { isSecretName } from "./secrets.ts";
 import type { Reading } from "./server.ts";
@@ -22,8 +23,7 @@ const PACKAGE = /^[@a-z][a-z\d._-]*(\/[a-z\d._-]+)+([@:][\w.-]+)?$/;
 function inEnvFile(entry: JsonObject, { config }: Reading): [string, string, Parts][] {
   if (typeof entry.envFile !== "string") return [];
   const path = resolve(config.folder, fromHome(splitReferences(entry.envFile, config).map(filled).join("")));
-  const bytes = readWhole(path, 1 << 20);
-  const text = typeof bytes === "string" ? undefined : decodeText(bytes);
+  const text = readTextFile(path, 1 << 20);
   if (text === undefined) throw new Unfit(`its envFile ${quoted(path)} cannot be read`);
   // Node's parser takes neither a lone CR for a line end, nor a line of spaces or an indented comment for nothing.
   const tidy = text.replace(/\r\n?/g, "\n").replace(/^[ \t]+(?=#|$)/gm, "");
@@ -38,7 +38,7 @@ function readEnv(entry: JsonObject, reading: Reading): Map<string, Parts> {
     .map(([name, value]) => [name, `env.${name}`, splitReferences(String(value), config)] as const);
   const env = new Map<string, Parts>();
   for (const [name, where, parts] of [...inEnvFile(entry, reading), ...given]) {
-    if (!/^[A-Za-z_]\w*$/.test(name)) throw new Unfit("its env has a name that cannot be a variable's");
+    if (!isVariableName(name)) throw new Unfit("its env has a name that cannot be a variable's");
     env.set(name, variables.clean(parts, { server, where, name, isDoubted: true }));
   }
   return env;
@@ -65,7 +65,7 @@ function passedNames(entry: JsonObject, words: readonly string[]): string[] {
   const listed = isList(entry.env_vars) ? entry.env_vars.map((one) => String(own(one, "name") ?? one)) : [];
   const isContainer = /(docker|podman)(\.exe)?$/.test(words[0] ?? "");
   const taken = words.filter((_word, at) => isContainer && /^(-e|--env)$/.test(words[at - 1] ?? ""));
-  return [...listed, ...taken].filter((name) => /^[A-Za-z_]\w*$/.test(name));
+  return [...listed, ...taken].filter((name) => isVariableName(name));
 }
 
 /** Some clients take a whole line as the command. */

@@ -1,7 +1,7 @@
 import { isAbsolute } from "node:path";
-import { decodeText } from "../../base/text.ts";
+import { freeName } from "../../review/free-name.ts";
 import { kdlString } from "../../review/kdl.ts";
-import { inodeOf, readWhole } from "../../system/files.ts";
+import { inodeOf, readTextFile } from "../../system/files.ts";
 import { isReference, literalOf, type Parts, type Reference, Unfit } from "./references.ts";
 import { isPlain, isSecretName, isSwitch, secretsIn } from "./secrets.ts";
 
@@ -87,8 +87,8 @@ export class Variables {
     const keepsName = /^[A-Z][A-Z\d]*_[A-Z\d_]+$/.test(name) && secretsIn(name).length === 0;
     const stem = variableName(`${server} ${secretsIn(name).length === 0 && name.length > 2 ? name : "secret"}`);
     const longer = OF_CLIENTS.test(stem) ? `MCP_${stem}` : stem;
-    let chosen = keepsName && !OF_CLIENTS.test(name) && isFree(name) ? name : longer;
-    for (let count = 2; !isFree(chosen); count++) chosen = `${longer}_${count}`;
+    const isKept = keepsName && !OF_CLIENTS.test(name) && isFree(name);
+    const chosen = isKept ? name : freeName(longer, (tried) => !isFree(tried));
     if (!this.needed.has(chosen)) this.needed.set(chosen, { server, where, value });
     return { from: "env", name: chosen };
   }
@@ -110,8 +110,7 @@ export class Variables {
 /** A part as the client would fill it in now. */
 export function filled(part: string | Reference): string {
   if (!isReference(part)) return part;
-  const bytes = part.from === "file" ? readWhole(part.name, 65_536) : "missing";
-  const inFile = typeof bytes === "string" ? undefined : decodeText(bytes)?.trim();
+  const inFile = part.from === "file" ? readTextFile(part.name, 65_536)?.trim() : undefined;
   const text = part.from === "env" ? process.env[part.name] || part.fallback : inFile;
   if (text === undefined) throw new Unfit(`it needs ${part.name}, which has no value here`);
   return text;

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../base/json.ts";
-import { type Outlined, serverAddress } from "../../kinds/http/grammar/openapi/document/outline.ts";
+import { type Outlined, routeText } from "../../kinds/http/grammar/openapi/document/outline.ts";
 import { ownServers } from "../../kinds/http/grammar/openapi/document/servers.ts";
 import { blank } from "../../kinds/http/grammar/openapi/grant/denials.ts";
 import { shortText, stringsOf } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
@@ -42,7 +42,7 @@ export function candidatesOf(operations: readonly Outlined[], root: JsonObject =
     const [server] = ownServers(root, operation);
     const address = server && addressOf(server, root);
     const summary = plainText(shortText(about.summary, 80));
-    const note = [shortText(serverAddress(operation), 160), summary].filter(Boolean).join(": ");
+    const note = [shortText(routeText(operation), 160), summary].filter(Boolean).join(": ");
     const tag = shortText(stringsOf(about.tags)[0], 60) ?? "other";
     const line = `can ${verb} ${resource} { op ${op}${address ? `; base-url ${kdlString(address)}` : ""} } // ${note}`;
     made.set(operation, { operation, tool: `${verb}_${resource}`, tag, line, elsewhere: server !== undefined });

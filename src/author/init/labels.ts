@@ -1,10 +1,10 @@
 import { listed } from "../../base/text.ts";
+import { seesFiles } from "../../model/agent.ts";
 import type { Guard } from "../../model/guard.ts";
 import type { Tool } from "../../model/tool.ts";
 import { presetOf } from "../../review/agent.ts";
 import { flowsOf, seemsPrivate, seemsUntrusted } from "../../review/flow/guess.ts";
-import { kdlGlob } from "../../review/kdl.ts";
-import { block } from "./agent/address.ts";
+import { block, kdlGlob } from "../../review/kdl.ts";
 
 const ON_A_LINE = 5;
 const HEADING = [
@@ -33,7 +33,7 @@ function untrustedAmong(tools: readonly Tool[], routes: readonly Tool[], hasOwnF
 /** Labels and an `after` block as comments, for the end of a starter. `exceptions` are lines for that block. */
 export function proposedRules(guard: Guard, exceptions: readonly string[] = []): string {
   const tools = [...guard.tools.values()].filter((tool) => presetOf(guard, tool) === undefined);
-  const hasOwnFiles = (guard.agent?.read.length ?? 0) + (guard.agent?.write.length ?? 0) > 0;
+  const hasOwnFiles = seesFiles(guard.agent);
   const routes = tools.filter((tool) => tool.proxyOnly && tool.trait === "reads" && flowsOf(tool).sends);
   const open = tools.some((tool) => flowsOf(tool).readsPublic);
   const readers = hasOwnFiles ? [] : tools.filter((tool) => seemsPrivate(tool, open));

@@ -1,5 +1,6 @@
 import { isList, own } from "../../base/json.ts";
-import { pathSegments, reads } from "../../kinds/http/grammar/openapi/convention.ts";
+import { methodReads } from "../../kinds/http/grammar/grant.ts";
+import { pathSegments } from "../../kinds/http/grammar/openapi/convention.ts";
 import type { Outlined } from "../../kinds/http/grammar/openapi/document/outline.ts";
 import { stringOf } from "../../kinds/http/grammar/openapi/schema/keywords.ts";
 import { plainWord } from "../../review/kdl.ts";
@@ -110,7 +111,7 @@ export function spellingsOf(operation: Outlined, hasItems: boolean): Spelling[] 
   const route = routeOf(operation.path);
   const said = wordsOf(operation);
   const verb = verbOf(operation, route, said);
-  const isSpoken = (word: string): boolean => word === verb || (reads(operation.method) && READING.has(word));
+  const isSpoken = (word: string): boolean => word === verb || (methodReads(operation.method) && READING.has(word));
   const names = route.names.map((name) => name.filter((word) => !isSpoken(word))).filter(({ length }) => length > 0);
   const last = names.at(-1)?.at(-1) ?? "";
   // `/pods` and `/pods/delete` act on the collection, and `/pods/{name}/delete` on one of it.

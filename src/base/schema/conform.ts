@@ -15,7 +15,7 @@ import {
 } from "../json.ts";
 import { MAX_DEPTH } from "../limits.ts";
 import { compareNumbers, Decimal } from "../number.ts";
-import { didYouMean, listed, quoted } from "../text.ts";
+import { didYouMean, listed, listedUpTo, quoted } from "../text.ts";
 import { mayBeNull, propertiesOf, requiredOf, type Schema, typesOf } from "./schema.ts";
 import { validateFully } from "./validate.ts";
 
@@ -147,7 +147,8 @@ function meansAbsent(holder: Schema, name: string, { root, path, keepsNull }: Wa
 
 function unknownHint(schema: Schema, name: string): string {
   const known = propertiesOf(schema).map(([key]) => key);
-  const otherwise = known.length === 0 ? "it takes no inputs" : `the inputs are ${listed(known.slice(0, 30), "and")}`;
+  const otherwise =
+    known.length === 0 ? "it takes no inputs" : `the inputs are ${listedUpTo(30, known, "and", String)}`;
   return didYouMean(name, known, otherwise);
 }
 
@@ -173,6 +174,6 @@ function checkBounds(schema: Schema, value: Json, walk: Walk): void {
   if (!isList(choices)) return;
   const text = canonicalJson(value);
   if (choices.some((choice) => canonicalJson(choice) === text)) return;
-  const hint = `use ${listed(choices.slice(0, 20).map(canonicalJson), "or")}`;
+  const hint = `use ${listedUpTo(20, choices, "or", canonicalJson)}`;
   refuse(walk, "argument.enum", "is not one of its choices", hint);
 }

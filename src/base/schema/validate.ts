@@ -2,6 +2,7 @@ import type { KeywordDefinition, ValidateFunction } from "ajv";
 import type { RE2JS } from "re2js";
 import { blocked, invalid, type Refusal } from "../failure.ts";
 import { canonicalJson, entries, isList, isNumber, type Json, own, stringifyJson } from "../json.ts";
+import { pointerKeys, valueUnder } from "../json-pointer.ts";
 import { ajv, memoize, re2 } from "../lazy.ts";
 import { compareNumbers } from "../number.ts";
 import { messageOf, quoted } from "../text.ts";
@@ -55,16 +56,11 @@ const isMultiple = (of: number, value: number): boolean =>
 /** The arguments of the validation in progress. The validator itself sees their numbers rounded. */
 let unrounded: Json = null;
 
-function unroundedAt(pointer: string): Json | undefined {
-  const step = (at: Json | undefined, piece: string): Json | undefined =>
-    isList(at) ? at[Number(piece)] : own(at, piece.replaceAll("~1", "/").replaceAll("~0", "~"));
-  return pointer.split("/").slice(1).reduce(step, unrounded);
-}
-
 /** A number may be rounded onto its bound from beyond it. A large bound may be rounded itself, and is taken as it is. */
 function boundKeyword(keyword: string, sign: string, allows: (order: number) => boolean): KeywordDefinition {
   const validate = (bound: number, value: number, _schema?: unknown, at?: { instancePath: string }): boolean => {
-    const exact = value === bound && Math.abs(bound) < 2 ** 53 ? unroundedAt(at?.instancePath ?? "") : undefined;
+    const mayBeRounded = value === bound && Math.abs(bound) < 2 ** 53;
+    const exact = mayBeRounded ? valueUnder(unrounded, pointerKeys(at?.instancePath ?? "")) : undefined;
     return allows(compareNumbers(isNumber(exact) ? exact : value, bound));
   };
   const error: KeywordDefinition["error"] = { message: (at) => `must be ${sign} ${at.schema}` };

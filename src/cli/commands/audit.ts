@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { isRefusal, type Refusal } from "../../base/failure.ts";
 import { stringifyJson } from "../../base/json.ts";
 import { counted, listed, printable } from "../../base/text.ts";
-import { boundWords } from "../../decide/bound.ts";
+import { boundWords } from "../../review/words.ts";
 import type { Audit } from "../../state/audit/audit.ts";
 import { OUTCOMES } from "../../state/audit/chain.ts";
 import type { AuditRecord, Filter } from "../../state/audit/list.ts";

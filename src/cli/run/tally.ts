@@ -1,4 +1,4 @@
-import { counted, listed, printable } from "../../base/text.ts";
+import { counted, listedUpTo, printable } from "../../base/text.ts";
 import type { Gate } from "../../gate/types.ts";
 import { withCall } from "../../gate/with-call.ts";
 
@@ -33,21 +33,14 @@ export class Tally {
   /** `suggest` is the command that offers a line for each refusal. */
   lines(suggest: string): string[] {
     const ranked = (counts: Map<string, number>): [string, number][] => [...counts].sort((a, b) => b[1] - a[1]);
-    const rest = (counts: Map<string, number>): string[] =>
-      counts.size > MAX_SHOWN ? [counted(counts.size - MAX_SHOWN, "other")] : [];
     const total = [...this.#allowed.values()].reduce((sum, count) => sum + count, 0);
-    const names = [
-      ...ranked(this.#allowed)
-        .slice(0, MAX_SHOWN)
-        .map(([name, count]) => `${name} ${count}`),
-      ...rest(this.#allowed),
-    ];
-    const allowed = `allowed ${counted(total, "call")}${total === 0 ? "" : `: ${listed(names, "and")}`}`;
+    const names = listedUpTo(MAX_SHOWN, ranked(this.#allowed), "and", ([name, count]) => `${name} ${count}`);
+    const allowed = `allowed ${counted(total, "call")}${total === 0 ? "" : `: ${names}`}`;
     if (this.#refusals === 0) return [`${allowed}; refused none`];
     const refused = ranked(this.#refused)
       .slice(0, MAX_SHOWN)
       .map(([what, count]) => `  ${what}${count > 1 ? `, ${count} times` : ""}`);
-    const more = rest(this.#refused).map((words) => `  and ${words}`);
+    const more = this.#refused.size > MAX_SHOWN ? [`  and ${counted(this.#refused.size - MAX_SHOWN, "other")}`] : [];
     return [
       allowed,
       `refused ${counted(this.#refusals, "call")}:`,

@@ -3,16 +3,24 @@ import { relative } from "node:path";
 import { isWithin } from "../../base/paths.ts";
 import { errorAt } from "../../base/problem.ts";
 import { quoted } from "../../base/text.ts";
-import { isLoopbackEndpoint } from "../../decide/addresses.ts";
 import { liesInObeyed } from "../../decide/obeyed.ts";
-import { openedOrigins, proxiedTools } from "../../decide/proxied.ts";
-import { AGENT_HOME, type Agent, MCP_PROGRAM, OWN_FILES, OWN_VARIABLES } from "../../model/agent.ts";
+import { openedOrigins, proxiedTools, tunnelEndpoints } from "../../decide/proxied.ts";
+import { goesAround } from "../../kinds/tunnel/policy.ts";
+import { AGENT_HOME, type Agent, CERTIFICATE_VARIABLES, MCP_PROGRAM, PROXY_VARIABLES } from "../../model/agent.ts";
 import { credentialsOf } from "../../model/profile.ts";
-import { endpointOfOrigin, type SandboxPath } from "../../model/sandbox.ts";
+import type { SandboxPath } from "../../model/sandbox.ts";
 import type { Node } from "../node.ts";
 import { variable } from "../program.ts";
 import { readPaths } from "../sandbox.ts";
 import type { Shared } from "../wrap.ts";
+
+/** remit sets these itself. */
+const OWN_VARIABLES: readonly string[] = [
+  ...[...PROXY_VARIABLES, ...CERTIFICATE_VARIABLES],
+  ...["NO_PROXY", "no_proxy", "HOME", "REMIT_MCP", "NODE_CHANNEL_FD"],
+];
+/** The files that remit writes itself. */
+const OWN_FILES = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/gitconfig"] as const;
 
 type Setting = { readonly name: string; readonly text: string; readonly node: Node };
 
@@ -92,16 +100,9 @@ function checkLater(shared: Shared, passed: readonly Setting[]): void {
       const hint = `write \`decoy ${name}\`: remit adds the real one to each request`;
       if (value) node.error("sandbox.secret-variable", `${name} holds a credential of this guard`, hint, value.at);
     }
-    // A tunnel to such a host would be a way around its grants.
-    const hostOf = (endpoint = ""): string => endpoint.replace(/\.?:\d+$/, "");
-    const tunnels = [...proxiedTools(all)].filter(([key]) => !key.includes("://"));
-    for (const [endpoint, [tool]] of tunnels) {
-      const origin = openedOrigins(all).find((one) => {
-        const other = endpointOfOrigin(one);
-        return isLoopbackEndpoint(endpoint)
-          ? isLoopbackEndpoint(other) && other.split(":").at(-1) === endpoint.split(":").at(-1)
-          : hostOf(other) === hostOf(endpoint);
-      });
+    for (const endpoint of tunnelEndpoints(all)) {
+      const [tool] = proxiedTools(all).get(endpoint) ?? [];
+      const origin = openedOrigins(all).find((one) => goesAround(endpoint, one));
       if (origin === undefined || tool === undefined) continue;
       const message = `${quoted(endpoint)} has grants, which a tunnel would go around`;
       const related = proxiedTools(all).get(origin)?.[0]?.at;

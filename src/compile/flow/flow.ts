@@ -1,11 +1,12 @@
 import { warning } from "../../base/problem.ts";
 import { propertiesOf } from "../../base/schema/schema.ts";
-import { listed, quoted } from "../../base/text.ts";
+import { listedUpTo, quoted } from "../../base/text.ts";
 import { bindsNothing } from "../../decide/bind.ts";
 import { keptInDocument, keptInputs } from "../../decide/flow/keep.ts";
 import { dependsOnSteps } from "../../decide/flow/steps.ts";
 import { takesAnyKeys } from "../../decide/restricted-names.ts";
 import type { Agent } from "../../model/agent.ts";
+import { seesFiles } from "../../model/agent.ts";
 import type { Flow, ToolFlow } from "../../model/flow.ts";
 import type { Tool } from "../../model/tool.ts";
 import type { Catalog } from "../catalog.ts";
@@ -93,7 +94,7 @@ function readKeep({ node }: Placed, { tools, rulesOf }: Reading): void {
     const { code, hint } = bindsNothing(names, tools.all);
     node.error(code, `no tool has ${quoted(subject)} among its inputs`, hint);
   } else if (partly.length > 0) {
-    const message = `${listed(namesOf(partly).slice(0, 5), "and")} cannot be kept to one ${quoted(subject)}, having only a part of it`;
+    const message = `${listedUpTo(5, namesOf(partly), "and", String)} cannot be kept to one ${quoted(subject)}, having only a part of it`;
     node.warn(
       "restrict.partial-tuple",
       message,
@@ -106,7 +107,7 @@ function readKeep({ node }: Placed, { tools, rulesOf }: Reading): void {
 function startLabels(files: readonly SourceFile[], agent: Agent | undefined): string[] {
   const nodes = files.flatMap((file) => file.all("agent")).flatMap((block) => block.children("label"));
   const given = nodes.flatMap((node) => (node.texts(1) ?? []).map((name) => labelName(node, name)));
-  return [...new Set([...given, ...(agent && agent.read.length + agent.write.length > 0 ? ["private"] : [])])].sort();
+  return [...new Set([...given, ...(seesFiles(agent) ? ["private"] : [])])].sort();
 }
 
 /** The rules across calls of all files, once every tool is known. */

@@ -102,8 +102,7 @@ function cleanBytes(call: AllowedCall, type: string, bytes: Uint8Array, said: Js
     return failed("result.too-large", message, hint, details);
   }
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  if (redactor.finds(buffer.toString()) || redactor.finds(buffer.toString("latin1").replaceAll("\0", "")))
-    return binarySecret(details);
+  if (redactor.findsInBytes(buffer)) return binarySecret(details);
   const data = buffer.toString("base64");
   const result: Json = { type: isImage ? "image" : "blob", mimeType, data };
   const coverage = coverageOf(guard, null, bytes.length, said);

@@ -37,8 +37,7 @@ function masked(raw: RawReply, redactor: Redactor): Pick<RawReply, "bytes"> & { 
   const bytes = Buffer.concat([mask.push(received.bytes), mask.end()]);
   // No mask knows a secret in wide characters inside binary data, so such a body is left out.
   return {
-    bytes:
-      text === undefined && redactor.finds(bytes.toString("latin1").replaceAll("\0", "")) ? Buffer.alloc(0) : bytes,
+    bytes: text === undefined && redactor.findsInBytes(bytes) ? Buffer.alloc(0) : bytes,
   };
 }
 

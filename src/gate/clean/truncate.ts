@@ -1,5 +1,5 @@
 import { hasParts, isList, type Json, type JsonObject, stringifyJson } from "../../base/json.ts";
-import { jsonPrefix } from "../../base/text.ts";
+import { jsonPrefix } from "../../system/json-prefix.ts";
 
 export const sizeOf = (value: Json): number => Buffer.byteLength(stringifyJson(value));
 

@@ -154,3 +154,6 @@ export type HttpRequest = Auth & {
   readonly raw: boolean;
   readonly proxy?: Value;
 };
+
+export const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"] as const;
+export const ROUTE_METHODS: readonly string[] = [...METHODS, "OPTIONS"];

@@ -1,6 +1,6 @@
 import { added, alike } from "../../base/alike.ts";
 import { type Problem, warning } from "../../base/problem.ts";
-import { listed, quoted } from "../../base/text.ts";
+import { listed, listedUpTo, quoted } from "../../base/text.ts";
 import { everyTool, type Guard } from "../../model/guard.ts";
 import { commandLine } from "../../model/program.ts";
 import { couldChoose, sampleCall } from "../../review/calls/witness.ts";
@@ -123,8 +123,7 @@ function describe({ guard, tool }: Side<"mcp">): string[] {
 function uncheckedSchema({ tool: { name, at, effect } }: Side<"mcp">): Problem[] {
   const parts = effect.definition === undefined ? [] : leftToServer(effect.definition.inputSchema);
   if (parts.length === 0) return [];
-  const named = [...parts.slice(0, 3).map(quoted), ...(parts.length > 3 ? [`${parts.length - 3} more`] : [])];
-  const message = `in the schema of ${name}, remit cannot check ${listed(named, "and")}`;
+  const message = `in the schema of ${name}, remit cannot check ${listedUpTo(3, parts, "and", quoted)}`;
   const hint = "that is left to the server; the guardfile's rules hold all the same";
   return [warning("schema.unchecked", at, message, hint)];
 }

@@ -1,11 +1,12 @@
 import type { Runner } from "../effects.ts";
 import type { StreamedRequest } from "./types.ts";
+import { isPassed } from "./types.ts";
 
 const LOGIN = ["authorization", "x-api-key", "x-goog-api-key", "chatgpt-account-id"];
 
 function passes({ passHeaders, passesLogin }: StreamedRequest, name: string): boolean {
   if (LOGIN.includes(name)) return passesLogin;
-  return passHeaders.some((one) => (one.endsWith("*") ? name.startsWith(one.slice(0, -1)) : name === one));
+  return isPassed(passHeaders, name);
 }
 
 /** A body that was judged as JSON must not be read as a form, or in another charset. */

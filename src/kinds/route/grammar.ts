@@ -6,8 +6,9 @@ import { knownWords, plainTool, type Wrap } from "../../compile/wrap.ts";
 import type { Tool } from "../../model/tool.ts";
 import type { Grammar } from "../grammars.ts";
 import { passesLogin, readEndpoint } from "../http/grammar/connection.ts";
-import { METHODS, methodOf, traitOf } from "../http/grammar/grant.ts";
+import { methodOf, traitOf } from "../http/grammar/grant.ts";
 import { readProxiedPath } from "../http/grammar/path.ts";
+import { ROUTE_METHODS } from "../http/types.ts";
 import { INPUTS, type RouteEffect } from "./types.ts";
 
 const PLAIN_HEADERS = "accept accept-language cache-control content-encoding content-type if-* range user-agent".split(
@@ -77,7 +78,7 @@ function readRoute(wrap: Wrap, node: Node): Tool[] {
     knownWords(
       one,
       (one.texts(1) ?? []).map((text) => text.toUpperCase()),
-      [...METHODS, "OPTIONS"],
+      ROUTE_METHODS,
     ),
   );
   checkDenials(wrap, node, methods);

@@ -36,3 +36,7 @@ export const INPUTS = {
   query: "request_query",
   providerTools: "provider_tools",
 } as const;
+
+/** Whether one of a route's `passHeaders` covers this name. */
+export const isPassed = (passHeaders: readonly string[], name: string): boolean =>
+  passHeaders.some((one) => (one.endsWith("*") ? name.startsWith(one.slice(0, -1)) : name === one));

@@ -1,5 +1,6 @@
-import { checkClass, classOfEndpoint } from "../../decide/addresses.ts";
+import { checkClass, classOfEndpoint, isLoopbackEndpoint } from "../../decide/addresses.ts";
 import type { Reach } from "../../model/reach.ts";
+import { endpointOfOrigin } from "../../model/sandbox.ts";
 import { NO_AUTH } from "../../model/value.ts";
 import type { Policy } from "../policies.ts";
 import type { TunnelEffect } from "./types.ts";
@@ -32,3 +33,10 @@ export const tunnelPolicy: Policy<"tunnel"> = {
   words,
   show: ({ endpoint }) => ({ method: "CONNECT", to: endpoint }),
 };
+
+/** Whether a tunnel would be a way around the grants at an origin: they share a host, or on loopback a port. */
+export function goesAround(tunnel: string, origin: string): boolean {
+  const granted = endpointOfOrigin(origin);
+  const part = isLoopbackEndpoint(tunnel) && isLoopbackEndpoint(granted) ? /\d+$/ : /^.*?(?=\.?:\d+$)/;
+  return part.exec(tunnel)?.[0] === part.exec(granted)?.[0];
+}

@@ -1,6 +1,6 @@
 import { basename, dirname } from "node:path";
 import { blocked, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
-import { listed, quoted } from "../../base/text.ts";
+import { listedUpTo, quoted } from "../../base/text.ts";
 import { runProcess } from "../../system/run.ts";
 import { PACK_FILE } from "../documents.ts";
 
@@ -43,7 +43,7 @@ export async function findPacks(catalog: string): Promise<{ packs: string[]; ski
   const named = folders.filter((folder) => !/^[_.]/.test(basename(folder)));
   const [root, ...others] = rootsOf(named);
   if (others.length > 0) {
-    const some = listed([root ?? "", ...others.slice(0, 4)].map(quoted), "and");
+    const some = listedUpTo(5, [root ?? "", ...others], "and", quoted);
     return invalid("pack.several-roots", `the catalog has packs in ${some}`, "name one of those folders at a time");
   }
   const packs = new Set(named.filter((folder) => dirname(folder) === root));

@@ -11,6 +11,7 @@ import {
   PROXY_VARIABLES,
 } from "../../model/agent.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
+import { gitQuoted } from "../../system/git-config.ts";
 import { PLAIN_NODE } from "../../system/sandbox/handover.ts";
 import { shellQuoted } from "../../system/shell.ts";
 import { loopbackHosts, type Ports } from "./ports.ts";
@@ -70,17 +71,19 @@ const SSH_FORM = /^(?:(?:git\+)?ssh:\/\/(?:[^@/]+@)?(\[[^\]]+\]|[^:/]+)(?::\d+)?
 
 /** There is no SSH inside, so a remote in that form is pointed at the same host's HTTP. */
 function gitConfig({ name = USER, email = `${USER}@localhost`, bases, remotes }: GitSetup): string {
-  const quote = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replace(/\p{Cc}/gu, " ")}"`;
   const rewrites = bases.flatMap((base) => {
     const { hostname } = new URL(base);
     const prefixes = [`git@${hostname}:`, `ssh://git@${hostname}/`, ...remotes].flatMap((url) => {
       const [prefix = "", inUrl, inShortForm] = SSH_FORM.exec(url) ?? [];
       return (inUrl ?? inShortForm)?.toLowerCase() === hostname ? prefix : [];
     });
-    return [`[url ${quote(`${base}/`)}]`, ...[...new Set(prefixes)].map((prefix) => `\tinsteadOf = ${quote(prefix)}`)];
+    return [
+      `[url ${gitQuoted(`${base}/`)}]`,
+      ...[...new Set(prefixes)].map((prefix) => `\tinsteadOf = ${gitQuoted(prefix)}`),
+    ];
   });
   const fixed = ["[safe]\n\tdirectory = *", "[push]\n\tautoSetupRemote = true"];
-  return `${[`[user]\n\tname = ${quote(name)}\n\temail = ${quote(email)}`, ...fixed, ...rewrites].join("\n")}\n`;
+  return `${[`[user]\n\tname = ${gitQuoted(name)}\n\temail = ${gitQuoted(email)}`, ...fixed, ...rewrites].join("\n")}\n`;
 }
 
 function mcpProgram({ mcp: { host, port } }: Ports): string {

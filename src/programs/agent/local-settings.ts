@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { listed, quoted } from "../../base/text.ts";
+import { listedUpTo, quoted } from "../../base/text.ts";
 import type { Agent } from "../../model/agent.ts";
 import { namesIn } from "../../system/links.ts";
 import { kindAt, linkAt, makeLink } from "../../system/sandbox/paths.ts";
@@ -59,8 +59,8 @@ export function openLocalSettings(path: string, { masks }: Layout, folders: RunF
       const isChanged = bytes !== undefined && !newest?.bytes.equals(bytes);
       const isLost = isChanged && replaceFile(join(folders.settings, FILE), bytes, { folderMode: 0o700 }) !== undefined;
       const dropped = namesIn(copy).filter((name) => (name === FILE ? isLost : !names.includes(name)));
-      const what = dropped.slice(0, 5).map((name) => quoted(`${FOLDER}/${name}`));
-      return what.length === 0 ? [] : [`What the agent wrote in ${listed(what, "and")} was not kept.`];
+      const what = listedUpTo(5, dropped, "and", (name) => quoted(`${FOLDER}/${name}`));
+      return what === "" ? [] : [`What the agent wrote in ${what} was not kept.`];
     },
   };
 }

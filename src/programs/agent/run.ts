@@ -2,7 +2,7 @@ import type { Server } from "node:net";
 import { join, relative, resolve } from "node:path";
 import { isRefusal, type Refusal } from "../../base/failure.ts";
 import { isWithin } from "../../base/paths.ts";
-import { listed, quoted } from "../../base/text.ts";
+import { listedUpTo, quoted } from "../../base/text.ts";
 import { gitBases } from "../../kinds/git-remote/policy/index.ts";
 import { type Agent, NO_AGENT } from "../../model/agent.ts";
 import type { Guard } from "../../model/guard.ts";
@@ -17,7 +17,7 @@ import { changedAt, identityAt } from "../../system/sandbox/paths.ts";
 import { appendText } from "../../system/write.ts";
 import { programMissing } from "../locate.ts";
 import { installationOf, searchPathIn } from "../sandbox/installation.ts";
-import { prober } from "../sandbox/probe.ts";
+import { agentFix, prober } from "../sandbox/probe.ts";
 import { sandboxUnavailable } from "../sandbox/select.ts";
 import { CERTIFICATES, checkNoSecret, filesFor, seedsFor, variablesFor } from "./environment.ts";
 import {
@@ -210,10 +210,9 @@ async function runInside(prepared: Prepared, options: AgentRun): Promise<Ended |
 /** A hidden file lies open from its replacement to the agent's end. This names what was written in that time. */
 function suspectCopies({ cwd, folders }: Prepared, roots: readonly string[], hidden: string, atMs: number): string[] {
   const written = writtenSince([...roots, folders.home], atMs - CLOCK_MS).filter((path) => !isWithin(hidden, path));
-  const names = written.slice(0, MAX_NAMED).map((path) => quoted(shownFrom(cwd, path)));
-  const all = listed(written.length > MAX_NAMED ? [...names, "more"] : names, "and");
+  const all = listedUpTo(MAX_NAMED, written, "and", (path) => quoted(shownFrom(cwd, path)));
   const what = quoted(shownFrom(cwd, hidden));
-  return names.length === 0 ? [] : [`${all} changed while ${what} lay open, and could hold a copy of it.`];
+  return written.length === 0 ? [] : [`${all} changed while ${what} lay open, and could hold a copy of it.`];
 }
 
 const shownFrom = (cwd: string, path: string): string => (isWithin(cwd, path) ? relative(cwd, path) || "." : path);
@@ -230,8 +229,7 @@ export async function runAgent(context: Context, options: AgentRun): Promise<Run
     options.certificate(),
   ]);
   if (!("program" in probed)) {
-    const fix =
-      process.platform === "linux" ? probed.fix : "run the agent in a container, behind `remit serve --proxy`";
+    const fix = agentFix(probed);
     return sandboxUnavailable("filesystem", `no sandbox can be made here, so nothing was run: ${probed.reason}`, fix);
   }
   const program = findProgram(name.includes("/") ? resolve(name) : name);

@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import { isRefusal, type Refusal } from "../../base/failure.ts";
 import { isWithin } from "../../base/paths.ts";
-import { counted, listed, quoted } from "../../base/text.ts";
+import { listed, listedUpTo, quoted } from "../../base/text.ts";
 import { isHidden } from "../../decide/hiding.ts";
 import { AGENT_HOME, type Agent } from "../../model/agent.ts";
 import type { Hiding } from "../../model/guard.ts";
@@ -36,8 +36,7 @@ type Place = Readonly<{ hiding: Hiding; agent: Agent; cwd: string; installation:
 const MAX_NAMED = 5;
 
 function trackedNotice(paths: readonly string[]): string[] {
-  const more = paths.length > MAX_NAMED ? [counted(paths.length - MAX_NAMED, "other")] : [];
-  const names = listed([...paths.slice(0, MAX_NAMED).map(quoted), ...more], "and");
+  const names = listedUpTo(MAX_NAMED, paths, "and", quoted);
   return paths.length === 0 ? [] : [`git tracks ${names}: hidden as a file, and still readable in the history.`];
 }
 

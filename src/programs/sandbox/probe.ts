@@ -135,3 +135,7 @@ export function withResourceLimits(prlimit: string, bounds: ResourceLimits, argv
 export function withoutNetwork(unshare: string, argv: readonly string[]): string[] {
   return [unshare, "--user", "--map-current-user", "--net", "--", ...argv];
 }
+
+/** What to do where no sandbox can hold an agent. */
+export const agentFix = ({ fix }: Obstacle): string =>
+  process.platform === "linux" ? fix : "run the agent in a container, behind `remit serve --proxy`";

@@ -1,4 +1,4 @@
-import { basename, dirname } from "node:path";
+import { dirname } from "node:path";
 import { type Glob, type GlobStep, parseGlob } from "../../base/glob.ts";
 import { memoize } from "../../base/lazy.ts";
 import { isWithin, relativePath } from "../../base/paths.ts";
@@ -6,6 +6,7 @@ import type { Span } from "../../base/problem.ts";
 import { hidesBelow } from "../../decide/hiding.ts";
 import { leadsToGrant } from "../../decide/paths.ts";
 import type { Guard, Hidden } from "../../model/guard.ts";
+import { guardNameOf } from "../../model/guard.ts";
 import type { Scope } from "../../model/rules.ts";
 import { globLanguage } from "../language/globs.ts";
 import { after, either, type Language, prefixed, type Reading, without } from "../language/language.ts";
@@ -93,8 +94,7 @@ export function subtrees(paths: readonly string[], root: string): Language[] {
 
 /** What a guard keeps from being written, but for the named file itself: OLD and NEW stand in for each other. */
 export function keptUnwritable({ hiding, folders, name }: Guard): string[] {
-  const isNamed = (path: string): boolean =>
-    folders.includes(dirname(path)) && basename(path).replace(/(\.mcp|\.guardfile)?\.kdl$/, "") === name;
+  const isNamed = (path: string): boolean => folders.includes(dirname(path)) && guardNameOf(path) === name;
   return hiding.unwritable.filter((path) => !isNamed(path));
 }
 

@@ -14,12 +14,9 @@ export function tupleRules(tool: Tool): SetRule[] {
   return tool.rules.filter((rule) => rule.kind === "set").filter(({ inputs }) => inputs.length > 1);
 }
 
-/** The member that a choice spells under a rule, whether or not the set has it. */
-export function memberFor({ inputs, separators }: SetRule, choice: Choice): string {
-  return inputs.reduce(
-    (text, path, at) => `${text}${choice.get(pathKey(path))}${separators[at + 1]}`,
-    separators[0] ?? "",
-  );
+/** The member that these values of a rule's inputs spell, whether or not the set has it. */
+export function memberFor({ separators }: SetRule, texts: readonly (string | undefined)[]): string {
+  return texts.reduce<string>((member, text, at) => `${member}${text}${separators[at + 1]}`, separators[0] ?? "");
 }
 
 /** Every way to extend `given` with one member for each of `rules`, under all that the tool asks of single inputs. */
@@ -35,7 +32,15 @@ export function* choices(tool: Tool, rules: readonly SetRule[], given: Choice): 
     if (rule === undefined) return yield choice;
     const keys = rule.inputs.map(pathKey);
     if (keys.every((key) => choice.has(key))) {
-      if (rule.set.members.has(memberFor(rule, choice))) yield* extend(rest, choice);
+      if (
+        rule.set.members.has(
+          memberFor(
+            rule,
+            keys.map((key) => choice.get(key)),
+          ),
+        )
+      )
+        yield* extend(rest, choice);
       return;
     }
     const wanted = rule.inputs.map(asked);

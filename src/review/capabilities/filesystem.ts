@@ -1,9 +1,9 @@
-import { hiddenWords } from "../../decide/hiding.ts";
 import { NO_AGENT } from "../../model/agent.ts";
 import type { Guard } from "../../model/guard.ts";
 import type { SandboxPath } from "../../model/sandbox.ts";
 import { isFileSource } from "../../model/value.ts";
 import { distinct, named, portable, type Reached, reached, valueSources } from "../reached.ts";
+import { hiddenWords } from "../words.ts";
 import { databasesOf, statementWords } from "./databases.ts";
 import { unconfinedPrograms } from "./subprocess.ts";
 

@@ -1,12 +1,12 @@
 import { added } from "../../base/alike.ts";
+import { isLoopbackEndpoint } from "../../decide/addresses.ts";
 import { allSteps } from "../../decide/flow/steps.ts";
 import { runsFreeUnwatched } from "../../kinds/policies.ts";
 import { reviewerOf } from "../../kinds/reviewers.ts";
 import { type AcceptedRisk, everyTool, type Guard } from "../../model/guard.ts";
+import { endpointOfOrigin } from "../../model/sandbox.ts";
 import { named, reached } from "../reached.ts";
 import { unconfinedPrograms } from "./subprocess.ts";
-
-const LOOPBACK = /^http:\/\/(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?$/;
 
 const WHY = {
   "free-form-read":
@@ -32,7 +32,10 @@ export function risksOf(guard: Guard): AcceptedRisk[] {
   const unattended = alone.map(({ name }) => name);
   const hosts = reached(guard, "host");
   const inClear = hosts.filter(
-    ({ reach }) => reach.origin.startsWith("http:") && !LOOPBACK.test(reach.origin) && reach.values.length > 0,
+    ({ reach }) =>
+      reach.origin.startsWith("http:") &&
+      !isLoopbackEndpoint(endpointOfOrigin(reach.origin)) &&
+      reach.values.length > 0,
   );
   const literals = guard.values.filter(
     ({ credential, sources }) => credential && sources.some(({ provider }) => provider === "literal"),

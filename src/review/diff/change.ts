@@ -1,6 +1,6 @@
 import { alike, keysOf } from "../../base/alike.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { counted, listed, printable, quoted } from "../../base/text.ts";
+import { listedUpTo, printable, quoted } from "../../base/text.ts";
 
 /** Marks a field that allows nothing, or that is compared as part of another. */
 export const SKIP = (): Finding[] => [];
@@ -65,10 +65,5 @@ export const shown = (text: string): string => (/^\.?[\w@+-][\w@+./:=-]{0,79}$/.
 
 export const brief = (text: string): string => printable(text.length > 200 ? `${text.slice(0, 200)}…` : text);
 
-const MAX_NAMED = 5;
-
 /** "a, b, c, d, e and 12 others" */
-export function some(texts: readonly string[]): string {
-  const rest = texts.length - MAX_NAMED;
-  return listed([...texts.slice(0, MAX_NAMED).map(shown), ...(rest > 0 ? [counted(rest, "other")] : [])], "and");
-}
+export const some = (texts: readonly string[]): string => listedUpTo(5, texts, "and", shown);

@@ -6,7 +6,7 @@ import type { SetRule } from "../../model/rules.ts";
 import type { Tool } from "../../model/tool.ts";
 import { columnOf, conditionsOn } from "../calls/conditions.ts";
 import { isPlain, pathKey, withText } from "../calls/inputs.ts";
-import { type Choice, choices, memberFor, roomFor, tupleRules } from "../calls/tuples.ts";
+import { choices, memberFor, roomFor, tupleRules } from "../calls/tuples.ts";
 import { both, findText, fits, UNDECIDED } from "../language/search.ts";
 import { brief, type Gap, shown, some } from "./change.ts";
 import { nameOf } from "./value-gaps.ts";
@@ -16,9 +16,6 @@ const MAX_CANDIDATES = 20;
 function callFor(after: Tool, { inputs }: SetRule, texts: readonly (string | undefined)[]): JsonObject {
   return inputs.reduce<JsonObject>((partial, path, at) => withText(after.schema, path, texts[at] ?? "", partial), {});
 }
-
-const choiceOf = ({ inputs }: SetRule, texts: readonly string[]): Choice =>
-  new Map(inputs.map((path, at) => [pathKey(path), texts[at] ?? ""]));
 
 /** Where the same inputs are bound to a set on both sides, only the members that it gained need a look. */
 export function memberGaps(after: Tool, rule: SetRule): Gap[] | undefined {
@@ -69,7 +66,7 @@ function strayTuple(after: Tool, rule: SetRule): string[] | undefined | typeof U
     const tried = keys.map((key, at) => (choice.has(key) ? [choice.get(key) ?? ""] : (lists[at] ?? [])));
     // Each tuple that passes is another member, so this ends within the size of the set.
     for (const texts of product(tried)) {
-      const member = memberFor(rule, choiceOf(rule, texts));
+      const member = memberFor(rule, texts);
       if (!rule.set.members.has(member) || !alike(splitMember(rule.separators, member), texts)) return texts;
     }
   }
@@ -83,7 +80,7 @@ export function tupleGaps(after: Tool, rule: SetRule): Gap[] {
   const plain = rule.inputs.every((path) => isPlain(after.schema, path));
   if (stray === undefined && plain) return [];
   const found = Array.isArray(stray) ? stray : undefined;
-  const example = found ? `, such as ${shown(memberFor(rule, choiceOf(rule, found)))}` : "";
+  const example = found ? `, such as ${shown(memberFor(rule, found))}` : "";
   const what = `other values of ${listed(rule.inputs.map(nameOf), "and")}${example}`;
   const candidates = found ? [callFor(after, rule, found)] : [];
   return [{ weight: "scope", verb: "reach", what, rule: brief(setRuleWords(rule)), candidates }];

@@ -1,5 +1,5 @@
 import { gained } from "../../base/alike.ts";
-import { counted } from "../../base/text.ts";
+import { listedUpTo } from "../../base/text.ts";
 import type { Guard } from "../../model/guard.ts";
 import { type AppSource, tokenSourcesOf } from "../../model/token.ts";
 import { type Finding, narrower, shown, wider } from "./change.ts";
@@ -11,10 +11,10 @@ function compareApp({ repositories: was }: AppSource, { name, repositories: now 
   if (now === undefined) return was === undefined ? [] : [wider("scope", `now gets ${token} for every repository`)];
   if (was === undefined) return [narrower("scope", `no longer gets ${token} for every repository`)];
   const [before, after] = [new Set(was), new Set(now)];
-  const say = (as: typeof wider, does: string, names: readonly string[]): Finding[] => {
-    const more = names.length > 1 ? ` and ${counted(names.length - 1, "other")}` : "";
-    return names.slice(0, 1).map((first) => as("scope", `${does} ${token} for the repository ${shown(first)}${more}`));
-  };
+  const say = (as: typeof wider, does: string, names: readonly string[]): Finding[] =>
+    names.length === 0
+      ? []
+      : [as("scope", `${does} ${token} for the repository ${listedUpTo(1, names, "and", shown)}`)];
   return [...say(wider, "now gets", gained(before, after)), ...say(narrower, "no longer gets", gained(after, before))];
 }
 

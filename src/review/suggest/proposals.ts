@@ -7,6 +7,7 @@ import { allSteps } from "../../decide/flow/steps.ts";
 import { everyTool, type Guard } from "../../model/guard.ts";
 import type { Rule, Tool } from "../../model/tool.ts";
 import { checkOneRule } from "../calls/witness.ts";
+import { freeName } from "../free-name.ts";
 import { kdlGlob, kdlString } from "../kdl.ts";
 import { globLanguage } from "../language/globs.ts";
 import type { Edit } from "./patch.ts";
@@ -127,8 +128,7 @@ export function narrowerGlobs(subject: Subject, allowed: readonly Seen[]): Propo
     }
     if (node?.name !== "restrict") return [about];
     const stem = `${input.replace(/^\d|\W/g, "_").slice(0, 50)}_seen`;
-    let name = stem;
-    for (let count = 2; taken.has(name); count++) name = `${stem}_${count}`;
+    const name = freeName(stem, (tried) => taken.has(tried));
     taken.add(name);
     return [{ ...about, node, edits: setEdits(subject, node, name, values) }];
   });

@@ -8,6 +8,7 @@ import { callableTools, findTool, type Guard } from "../../model/guard.ts";
 import { type GlobRule, inputPathsOf, isBindingRule, isCallerRule, isSharedRule } from "../../model/rules.ts";
 import type { Rule, Tool } from "../../model/tool.ts";
 import { presetOf } from "../agent.ts";
+import { memberFor } from "../calls/tuples.ts";
 import { allows, checkOneRule, sampleCall } from "../calls/witness.ts";
 import { kdlGlob, kdlString } from "../kdl.ts";
 import { grouped } from "./proposals.ts";
@@ -74,10 +75,7 @@ function forRule(tool: Tool, rule: Rule, args: JsonObject | undefined, target = 
     const texts = rule.inputs.map(textAt);
     const where = `in the set ${rule.set.name} at ${place(rule.set.at)}`;
     if (texts.includes(undefined)) return { line: 'member "…"', advice: `${where}; ${UNRECORDED}` };
-    const member = texts.reduce<string>(
-      (text, one, index) => text + one + rule.separators[index + 1],
-      rule.separators[0] ?? "",
-    );
+    const member = memberFor(rule, texts);
     return { line: `member ${kdlString(member)}`, advice: where };
   }
   if (rule.kind === "glob" && rule.like) return forLike(tool, rule, textAt(rule.input));

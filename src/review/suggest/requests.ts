@@ -1,9 +1,11 @@
 import { place } from "../../base/problem.ts";
-import { checkClass, classOfEndpoint, isLoopbackEndpoint } from "../../decide/addresses.ts";
-import { claimantsOf, openedOrigins, proxiedTools } from "../../decide/proxied.ts";
+import { checkClass, classOfEndpoint } from "../../decide/addresses.ts";
+import { claimantsOf, openedOrigins, proxiedTools, tunnelEndpoints } from "../../decide/proxied.ts";
 import { gitRequest } from "../../kinds/git-remote/review.ts";
 import { spelledBase } from "../../kinds/http/review/endpoint.ts";
+import { ROUTE_METHODS } from "../../kinds/http/types.ts";
 import { type Remedy, reviewerOf } from "../../kinds/reviewers.ts";
+import { goesAround } from "../../kinds/tunnel/policy.ts";
 import { everyTool, type Guard } from "../../model/guard.ts";
 import type { RawRequest } from "../../model/raw.ts";
 import { endpointOfOrigin } from "../../model/sandbox.ts";
@@ -11,10 +13,10 @@ import type { Tool } from "../../model/tool.ts";
 import { presetOf } from "../agent.ts";
 import { decideRequest, requestOf } from "../calls/requests.ts";
 import { hasCredential } from "../facts.ts";
+import { freeName } from "../free-name.ts";
 import { kdlString, plainWord } from "../kdl.ts";
 import { isWhole } from "./usage.ts";
 
-const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 /** What a path template takes as itself. With anything else the agent could choose a wider line than its request. */
 const LITERAL_PATH = /^(\/[\w!$&'()+,.:=@~%-]*)+$/;
 
@@ -22,23 +24,15 @@ const LITERAL_PATH = /^(\/[\w!$&'()+,.:=@~%-]*)+$/;
 export function namer(guard: Guard): (wanted: string) => string {
   const taken = [...everyTool(guard).map(({ name }) => name), ...guard.denials.keys()];
   return (wanted) => {
-    let name = wanted;
     // A wrap may put a prefix before it, and a `git-remote` an operation after it.
-    for (let count = 2; taken.some((one) => one.includes(name)); count++) name = `${wanted}_${count}`;
+    const name = freeName(wanted, (tried) => taken.some((one) => one.includes(tried)));
     taken.push(name);
     return name;
   };
 }
 
-/** A tunnel and a grant cannot share a host, or on loopback a port. */
-function clash(one: string, other: string): boolean {
-  const [host, port] = [/^.*?(?=\.?:\d+$)/, /\d+$/];
-  const part = isLoopbackEndpoint(one) && isLoopbackEndpoint(other) ? port : host;
-  return part.exec(one)?.[0] === part.exec(other)?.[0];
-}
-
 function forTunnel(guard: Guard, endpoint: string): Remedy {
-  if (openedOrigins(guard).some((origin) => clash(endpointOfOrigin(origin), endpoint)))
+  if (openedOrigins(guard).some((origin) => goesAround(endpoint, origin)))
     return { advice: "this host has grants, which a tunnel would go around; a wrap for that port could have a route" };
   const advice = "at the top of the file; a tunnel is not looked into, so for HTTPS a wrap with a route is tighter";
   return { line: `agent { allow ${kdlString(endpoint)}; }`, advice };
@@ -67,10 +61,9 @@ function forHttp(guard: Guard, request: RawRequest, nameFor: (wanted: string) =>
       advice: `only ${claimant.tool.name} may decide this request, and does not take it from this caller or as it is spelt`,
     };
   const path = git?.repository ?? request.path;
-  if (!METHODS.includes(method) || !LITERAL_PATH.test(path))
+  if (!ROUTE_METHODS.includes(method) || !LITERAL_PATH.test(path))
     return { advice: "no line can name this request alone; write a route with a {name} in its path" };
-  const tunnels = [...proxiedTools(guard).keys()].filter((key) => !key.includes("://"));
-  if (tunnels.some((endpoint) => clash(endpoint, endpointOfOrigin(origin))))
+  if (tunnelEndpoints(guard).some((endpoint) => goesAround(endpoint, origin)))
     return { advice: "this host has a tunnel, and so can have no grants" };
   const beside = neighbour(guard, tools, path);
   const word = plainWord(path.split("/").findLast(Boolean) ?? "", "root").replaceAll("-", "_");

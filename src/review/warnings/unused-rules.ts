@@ -1,6 +1,7 @@
 import { type Problem, type Span, warning } from "../../base/problem.ts";
 import { quoted } from "../../base/text.ts";
 import { reachesOf } from "../../kinds/policies.ts";
+import { seesFiles } from "../../model/agent.ts";
 import { everyTool, type Guard } from "../../model/guard.ts";
 import { providersOf, type Reach } from "../../model/reach.ts";
 import { inputPathsOf } from "../../model/rules.ts";
@@ -68,8 +69,7 @@ const HIDE_APPLIES: Readonly<Record<Reach["kind"], boolean>> = {
 /** A `hide` is about files, and does nothing to what an API or an upstream's own process returns. */
 function unusedHide(guard: Guard): Problem[] {
   const touchesFiles = (tool: Tool): boolean => reachesOf(tool).some(({ kind }) => HIDE_APPLIES[kind]);
-  const agentSees = guard.agent !== undefined && guard.agent.read.length + guard.agent.write.length > 0;
-  if (agentSees || everyTool(guard).some(touchesFiles) || providersOf(guard.values).size > 0) return [];
+  if (seesFiles(guard.agent) || everyTool(guard).some(touchesFiles) || providersOf(guard.values).size > 0) return [];
   return guard.hiding.globs
     .filter(({ at }) => guard.sources.has(at.file))
     .flatMap(({ at }) =>

@@ -7,7 +7,6 @@ import { propertiesOf, requiredOf, type Schema, scalarText, typesOf } from "../.
 import { printable, printableLines, quoted } from "../../base/text.ts";
 import { allSteps } from "../../decide/flow/steps.ts";
 import { flowWords } from "../../decide/flow/words.ts";
-import { hiddenWords } from "../../decide/hiding.ts";
 import type { Gate } from "../../gate/types.ts";
 import { reachesOf } from "../../kinds/policies.ts";
 import { flowOf } from "../../model/flow.ts";
@@ -17,6 +16,7 @@ import type { Tool } from "../../model/tool.ts";
 import { showValue } from "../../model/value.ts";
 import { agentFacts } from "../../review/agent.ts";
 import { describeGuard, describeTool } from "../../review/describe.ts";
+import { hiddenWords } from "../../review/words.ts";
 import { cite, rulesOf } from "./cite.ts";
 import type { Access, InputView, Members, SandboxView, TargetView, ToolCard } from "./wire.ts";
 

@@ -1,8 +1,8 @@
 import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { counted, listed } from "../../base/text.ts";
-import { boundWords } from "../../decide/bound.ts";
 import type { Gate } from "../../gate/types.ts";
 import type { Guard } from "../../model/guard.ts";
+import { boundWords } from "../../review/words.ts";
 import type { AuditRecord, Filter } from "../../state/audit/list.ts";
 import { ACT_TOOL, STATUSES } from "../../state/audit/status.ts";
 import type { Verification } from "../../state/audit/verify.ts";

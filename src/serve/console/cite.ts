@@ -3,12 +3,12 @@ import { place, type Span } from "../../base/problem.ts";
 import { listed, printable } from "../../base/text.ts";
 import { lineReader } from "../../compile/report.ts";
 import { flowStatements } from "../../decide/flow/words.ts";
-import { hiddenWords } from "../../decide/hiding.ts";
 import { ruleWords } from "../../decide/rules.ts";
 import { wordsOf } from "../../kinds/policies.ts";
 import { flowOf } from "../../model/flow.ts";
 import { findTool, type Guard } from "../../model/guard.ts";
 import type { Tool } from "../../model/tool.ts";
+import { hiddenWords } from "../../review/words.ts";
 import type { Cited } from "./wire.ts";
 
 const LINE_LENGTH = 300;

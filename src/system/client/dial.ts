@@ -4,10 +4,10 @@ import type { Socket } from "node:net";
 import net from "node:net";
 import type { Duplex } from "node:stream";
 import type { ConnectionOptions } from "node:tls";
+import { RefusalError } from "../../base/refusal-error.ts";
 import { withoutBrackets } from "../../base/url.ts";
 import { checkClass, classOf } from "../../decide/addresses.ts";
 import type { Addresses } from "../../model/reach.ts";
-import { RefusalError } from "./faults.ts";
 
 /** A request's options, with how to connect for it. Only requests of one `route` share connections. */
 export type Routed = http.RequestOptions & {

@@ -1,16 +1,7 @@
 import { maxHeaderSize } from "node:http";
 import { failed, type Refusal } from "../../base/failure.ts";
 import { showDuration, showSize } from "../../base/limits.ts";
-
-/** Carries a refusal through Node's streams, which pass only errors. */
-export class RefusalError extends Error {
-  readonly refusal: Refusal;
-
-  constructor(refusal: Refusal) {
-    super(refusal.error.message);
-    this.refusal = refusal;
-  }
-}
+import { RefusalError } from "../../base/refusal-error.ts";
 
 /** Only the code is passed on: a system error's text can hold an address or a URL. */
 export function causeOf(error: unknown): string {

@@ -1,9 +1,10 @@
 import http from "node:http";
 import type { Socket } from "node:net";
 import { blocked, failed, type Refusal } from "../../base/failure.ts";
+import { RefusalError } from "../../base/refusal-error.ts";
 import { decode } from "../../base/url.ts";
 import { dial, type Network, portOf, secured } from "./dial.ts";
-import { causeOf, RefusalError } from "./faults.ts";
+import { causeOf } from "./faults.ts";
 
 export type HttpProxy = {
   readonly url: URL;

@@ -1,3 +1,4 @@
+import { classOfHost } from "../../../decide/addresses.ts";
 import { kdlString } from "../../../review/kdl.ts";
 import type { Project } from "./project.ts";
 
@@ -21,10 +22,7 @@ export function addressOf(text: string, env: Project["env"]): Address | undefine
 
 function isExempt(host: string, env: Project["env"]): boolean {
   const names = (env.no_proxy ?? env.NO_PROXY ?? "").split(/[\s,]+/).map((name) => name.replace(/^\*?\./, ""));
-  return (
-    /^(localhost|127\.[\d.]+|\[::1\])$/.test(host) ||
-    names.some((name) => name === "*" || `.${host}`.endsWith(`.${name}`))
-  );
+  return classOfHost(host) === "loopback" || names.some((name) => name === "*" || `.${host}`.endsWith(`.${name}`));
 }
 
 /** remit uses a proxy only where the guardfile says so, and the user's own tools use the one in their variables. */
@@ -38,10 +36,4 @@ export function proxyLines(url: string, env: Project["env"]): string[] {
 export const baseLines = (url: string, env: Project["env"]): string[] => [
   `base-url ${kdlString(url.replace(/^https:\/\//, ""))}`,
   ...proxyLines(url, env),
-];
-
-export const block = (head: string, lines: readonly string[]): string[] => [
-  `${head} {`,
-  ...lines.map((line) => `    ${line}`),
-  "}",
 ];

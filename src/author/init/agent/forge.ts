@@ -1,6 +1,6 @@
 import { encode } from "../../../base/url.ts";
-import { kdlString } from "../../../review/kdl.ts";
-import { baseLines, block } from "./address.ts";
+import { block, kdlString } from "../../../review/kdl.ts";
+import { baseLines } from "./address.ts";
 import { ghParts } from "./gh.ts";
 import type { ForgeName } from "./names.ts";
 import type { Project } from "./project.ts";

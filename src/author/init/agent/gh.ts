@@ -1,5 +1,5 @@
-import { kdlString } from "../../../review/kdl.ts";
-import { baseLines, block } from "./address.ts";
+import { block, kdlString } from "../../../review/kdl.ts";
+import { baseLines } from "./address.ts";
 import type { Project } from "./project.ts";
 
 /** Lines for the `agent` block, for the file itself and for its `test`. */

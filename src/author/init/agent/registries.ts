@@ -1,5 +1,5 @@
-import { kdlString } from "../../../review/kdl.ts";
-import { type Address, addressOf, baseLines, block } from "./address.ts";
+import { block, kdlString } from "../../../review/kdl.ts";
+import { type Address, addressOf, baseLines } from "./address.ts";
 import { cargo, go, npm, python, type Setup } from "./package-tools.ts";
 import type { Project } from "./project.ts";
 

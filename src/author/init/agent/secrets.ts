@@ -1,6 +1,5 @@
 import { join } from "node:path";
-import { kdlGlob } from "../../../review/kdl.ts";
-import { block } from "./address.ts";
+import { block, kdlGlob } from "../../../review/kdl.ts";
 import { INSTALLED, type Project, textOf } from "./project.ts";
 
 const SECRET_NAME =

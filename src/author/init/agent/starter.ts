@@ -1,6 +1,6 @@
-import { kdlString } from "../../../review/kdl.ts";
+import { block, kdlString } from "../../../review/kdl.ts";
 import { fromFile } from "../starters.ts";
-import { addressOf, baseLines, block, proxyLines } from "./address.ts";
+import { addressOf, baseLines, proxyLines } from "./address.ts";
 import { repositoryParts } from "./forge.ts";
 import { type AgentName, agentNamed, FORGES, type ForgeName } from "./names.ts";
 import type { Project } from "./project.ts";

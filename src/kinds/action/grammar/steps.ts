@@ -1,6 +1,6 @@
 import { own } from "../../../base/json.ts";
 import { propertiesOf, requiredOf } from "../../../base/schema/schema.ts";
-import { didYouMean, listed, quoted } from "../../../base/text.ts";
+import { didYouMean, listed, listedUpTo, quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readExpression } from "../../../compile/wrap.ts";
 import { expressionFault } from "../../../expression/evaluate.ts";
@@ -45,7 +45,7 @@ function inputOf(node: Node, tool: Tool, name: string): string | undefined {
   const hint = didYouMean(
     name,
     inputs,
-    inputs.length === 0 ? "it takes no inputs" : `its inputs are ${listed(inputs.slice(0, 40).map(quoted), "and")}`,
+    inputs.length === 0 ? "it takes no inputs" : `its inputs are ${listedUpTo(40, inputs, "and", quoted)}`,
   );
   return found ?? node.error("input.unknown", `${quoted(tool.name)} has no input ${quoted(name)}`, hint);
 }

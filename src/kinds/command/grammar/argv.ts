@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { posix, resolve } from "node:path";
 import { isWithin } from "../../../base/paths.ts";
 import { nearest, quoted } from "../../../base/text.ts";
@@ -21,7 +21,7 @@ async function readEmbed({ loader }: Wrap, node: Node): Promise<Program["embedde
     return node.error("embed.path", `${quoted(name)} is not a file below the guardfile's folder`, hint) ?? [];
   }
   const bytes = await loader.read(node, name, path, EMBED_BYTES);
-  return bytes === undefined ? [] : [{ path, sha256: createHash("sha256").update(bytes).digest("hex") }];
+  return bytes === undefined ? [] : [{ path, sha256: hash("sha256", bytes) }];
 }
 
 /** Only a declared input's name is filled in: other braces are the program's own, as in a Go template. */

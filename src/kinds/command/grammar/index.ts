@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { listed, quoted } from "../../../base/text.ts";
+import { listedUpTo, quoted } from "../../../base/text.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readFolder } from "../../../compile/paths.ts";
 import { readBin, readProgram } from "../../../compile/program.ts";
@@ -68,8 +68,7 @@ function readShimName(wrap: Node, bin: string): string {
 function warnIfUncovered({ node, hide }: Wrap, tools: readonly CommandTool[]): void {
   const open = tools.filter(({ effect }) => !confinesFiles(effect.program.sandbox));
   if (hide[0] === undefined || open.length === 0) return;
-  const names = open.map(({ name }) => name);
-  const some = listed(names.length > 4 ? [...names.slice(0, 3), `${names.length - 3} more`] : names, "and");
+  const some = listedUpTo(4, open, "and", ({ name }) => name);
   const hint = open.every(({ effect }) => basename(effect.program.bin) === "git")
     ? "use remit:git-read and remit:git-write, which honour it"
     : "run it in a `sandbox` that confines files, or use the file tools or remit:git-read";

@@ -9,7 +9,7 @@ import { beginsWith, occurrences, parseArgv, spell, spellingsOf } from "./argv.t
 import { textsOf } from "./fill.ts";
 import { allMatch, anyMatch, selectorWords } from "./select.ts";
 
-const METACHARACTER = /[`\n\r\t$;&|<>(){}\\]/;
+export const METACHARACTER = /[`\n\r\t$;&|<>(){}\\]/;
 
 type RuleOf<T extends CommandRule["test"]> = CommandRule & { readonly test: T };
 

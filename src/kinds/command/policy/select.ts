@@ -30,6 +30,10 @@ export function allMatch(
   return atPosition(words, 0).present && positionals.every(({ text }) => fits(text));
 }
 
+/** A glob that names a long flag is also met by that flag's abbreviations. */
+export const longFlagsOf = ({ globs }: { readonly globs: readonly Glob[] }): string[] =>
+  globs.map(({ text }) => text).filter((text) => /^--[^*]+$/.test(text));
+
 /** `deny-when`: something that could be the value matches. For `any-arg`, that includes flags and their values. */
 export function anyMatch(
   args: readonly string[],
@@ -49,9 +53,9 @@ export function anyMatch(
     const values = shorts.slice(0, MAX_BUNDLE).map(({ rest }) => rest);
     return [text, name, ...shorts.map(({ flag }) => flag), ...values.filter(Boolean), ...(attached ? [attached] : [])];
   };
-  // A glob that names a long flag is also met by that flag's abbreviations.
-  const flags = globs.map(({ text }) => text).filter((text) => /^--[^*]+$/.test(text));
-  return args.some((text) => partsOf(text).some(hits)) || occurrences(words, flags, grammar).length > 0;
+  return (
+    args.some((text) => partsOf(text).some(hits)) || occurrences(words, longFlagsOf({ globs }), grammar).length > 0
+  );
 }
 
 export function selectorWords(selector: Selector): string {

@@ -9,6 +9,7 @@ import { globLanguage } from "../../../review/language/globs.ts";
 import { both, findText } from "../../../review/language/search.ts";
 import { spellingsOf } from "../policy/argv.ts";
 import { commandRuleWords } from "../policy/rules.ts";
+import { longFlagsOf } from "../policy/select.ts";
 import type { CommandRule } from "../types.ts";
 import { type CommandSide, flagGaps, flagsNamed, takesFlag } from "./flag-gaps.ts";
 import {
@@ -16,10 +17,10 @@ import {
   askedOf,
   type Guarding,
   isGuarding,
-  METACHARACTER,
   plainText,
   sameSelector,
   sampleArguments,
+  WITH_METACHARACTER,
 } from "./sample.ts";
 
 type Line = readonly string[];
@@ -32,16 +33,13 @@ function gapOf(rule: CommandRule, what: string, lines: readonly Line[]): Gap[] {
 function metacharacterGaps({ tool }: CommandSide, inputs: readonly string[]): Gap[] {
   const gated = argvRules(tool).flatMap((rule) => (rule.test === "metacharacters" ? rule.inputs : []));
   return added(gated, inputs).flatMap((input): Gap[] => {
-    const found = findText(both(conditionsOn(tool, [input]), { within: [METACHARACTER] }), ["a;b"]);
+    const found = findText(both(conditionsOn(tool, [input]), { within: [WITH_METACHARACTER] }), ["a;b"]);
     if (found === undefined) return [];
     const text = typeof found === "string" ? found : "a;b";
     const candidates = [withText(tool.schema, [input], text), { args: [...sampleArguments(tool), text] }];
     return [{ weight: "scope", verb: "take", what: `shell metacharacters in ${shown(input)}`, candidates }];
   });
 }
-
-const longFlagsOf = ({ globs }: Guarding): string[] =>
-  globs.map(({ text }) => text).filter((text) => /^--[^*]+$/.test(text));
 
 function guardGaps({ tool }: CommandSide, rule: Guarding): Gap[] {
   const { selector, test } = rule;

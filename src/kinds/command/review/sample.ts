@@ -3,11 +3,12 @@ import { globLanguage } from "../../../review/language/globs.ts";
 import type { Language } from "../../../review/language/language.ts";
 import { patternLanguage } from "../../../review/language/patterns.ts";
 import { both, findText, type Wanted } from "../../../review/language/search.ts";
+import { METACHARACTER } from "../policy/rules.ts";
 import type { CommandRule, Selector } from "../types.ts";
 
 export type Guarding = Extract<CommandRule, { test: "when" | "deny-when" }>;
 
-export const METACHARACTER = patternLanguage("[`\\n\\r\\t$;&|<>(){}\\\\]");
+export const WITH_METACHARACTER = patternLanguage(METACHARACTER.source);
 const AWKWARD = patternLanguage("^$|^-");
 
 export const argvRules = ({ rules }: Tool): CommandRule[] => rules.filter((rule) => rule.kind === "argv");
@@ -31,7 +32,7 @@ export function askedOf(tool: Tool, selector: Selector): Wanted {
 
 /** A wanted text, and where there is a choice, one that no other check stumbles over. */
 export function plainText(wanted: Wanted): string | undefined {
-  const tries = [[METACHARACTER, AWKWARD], [METACHARACTER], []];
+  const tries = [[WITH_METACHARACTER, AWKWARD], [WITH_METACHARACTER], []];
   for (const outside of tries) {
     const found = findText(both(wanted, { outside }), ["example"]);
     if (typeof found === "string") return found;

@@ -47,11 +47,14 @@ const WAYS: readonly (readonly [programs: string, subcommand: string, rest: stri
 
 const split = (text: string): string[] => text.split(" ").filter(Boolean);
 
+const fixedWords = ({ argv }: CommandEffect): string[] =>
+  argv.map((parts) => parts.join("")).filter((word) => !word.startsWith("-"));
+
 /** The arguments with which a caller could have the tool start a program of its choosing. */
 function wayThrough(side: Side<"command">): string | undefined {
   const { guard, tool } = side;
   const { effect } = tool;
-  const fixed = effect.argv.map((parts) => parts.join("")).filter((word) => !word.startsWith("-"));
+  const fixed = fixedWords(effect);
   const ways = WAYS.filter(([programs]) => split(programs).includes(programName(effect.program.bin)));
   for (const [, subcommand, rest] of ways) {
     const words = subcommand === "*" ? fixed : split(subcommand);
@@ -93,7 +96,7 @@ const RUN_HOOKS = ["commit", "push", "merge", "pull", "rebase", "cherry-pick", "
 function writesWithGit({ guard, tool }: Side<"command">): Problem[] {
   const { name, effect, at } = tool;
   if (programName(effect.program.bin) !== "git") return [];
-  const fixed = effect.argv.map((parts) => parts.join("")).filter((word) => !word.startsWith("-"));
+  const fixed = fixedWords(effect);
   const isOpen = (verb: string): boolean =>
     effect.free && fixed.length === 0 && allows(guard, { guard, tool }, { args: [verb] });
   const subcommand = effect.argv

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { cancelled, invalid, isRefusal, type Refusal } from "../../../base/failure.ts";
+import { invalid, isRefusal, type Refusal } from "../../../base/failure.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import { showSize } from "../../../base/limits.ts";
 import { MASK } from "../../../base/text.ts";
@@ -113,7 +113,7 @@ export async function edit(request: FileRequest & Edit, capability: Capability):
     if (typeof outcome !== "string") return outcome;
     if (outcome !== "busy" || performance.now() > deadline) return refusalFor(outcome);
     await sleep(pause);
-    const stale = capability.signal?.aborted ? cancelled() : await capability.recheck();
+    const stale = await capability.recheck();
     if (stale !== undefined) return stale;
   }
 }

@@ -1,9 +1,10 @@
 import { invalid } from "../../../base/failure.ts";
 import type { JsonObject } from "../../../base/json.ts";
-import { counted, decodeText, jsonPrefix } from "../../../base/text.ts";
+import { counted, decodeText } from "../../../base/text.ts";
 import type { PageSize } from "../../../model/client.ts";
 import type { Outcome, Reply } from "../../../model/outcome.ts";
 import type { Redactor } from "../../../secrets/redactor.ts";
+import { jsonPrefix } from "../../../system/json-prefix.ts";
 
 /** `lossy` counts what the text does not show as the file has it. */
 export type FileText = { readonly text: string; readonly lossy?: JsonObject };

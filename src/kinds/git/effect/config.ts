@@ -1,5 +1,6 @@
-import { homedir } from "node:os";
 import { join } from "node:path";
+import { fromHome } from "../../../system/files.ts";
+import { settingText, userGitFile } from "../../../system/git-config.ts";
 import { makeScratch, type Scratch } from "../../../system/scratch.ts";
 import type { Repository } from "./repository.ts";
 
@@ -36,12 +37,6 @@ export const FIXED_ENVIRONMENT: Readonly<Record<string, string>> = {
 /** Set for every run but those that only list the user's settings. */
 export const NO_USER_CONFIG = { GIT_CONFIG_NOSYSTEM: "1", GIT_CONFIG_GLOBAL: "/dev/null" };
 
-/** The variables that say where the user's config is. */
-export function userConfigVariables(): Record<string, string> {
-  const names = ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
-  return Object.fromEntries(names.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : [])));
-}
-
 export type Setting = readonly [key: string, value: string];
 
 /** Reads what `git config --list -z` prints. */
@@ -52,17 +47,10 @@ export function settingsIn(listing: string): Setting[] {
   });
 }
 
-function entry([key, value]: Setting): string {
-  const quote = (text: string): string => `"${text.replace(/["\\]/g, "\\$&")}"`;
-  const [, section, subsection, name] = /^([^.]+)(?:\.(.+))?\.([^.]+)$/.exec(key) ?? [];
-  return `[${section}${subsection === undefined ? "" : ` ${quote(subsection)}`}]\n\t${name} = ${quote(value)}\n`;
-}
-
 // Only the user's: named by a repository, it could be any file, read line by line through what it ignores.
 function ignoreList(user: readonly Setting[]): string {
   const named = user.findLast(([key]) => key === "core.excludesfile")?.[1];
-  const usual = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");
-  return named?.replace(/^~(?=\/)/, homedir) ?? usual;
+  return named === undefined ? userGitFile("ignore") : fromHome(named);
 }
 
 export function makePrivateDir(
@@ -79,5 +67,8 @@ export function makePrivateDir(
     ...repository.filter(([key]) => OF_FILES.test(key) || OF_THE_REPOSITORY.test(key)),
   ];
   const links = Object.fromEntries(SHARED.map((name) => [name, join(commonDir, name)]));
-  return makeScratch({ config: settings.map(entry).join(""), "info/attributes": attributes }, links);
+  return makeScratch(
+    { config: settings.map(([key, value]) => settingText(key, value)).join(""), "info/attributes": attributes },
+    links,
+  );
 }

@@ -5,13 +5,14 @@ import { isHidden } from "../../../decide/hiding.ts";
 import type { Capability } from "../../../gate/capability.ts";
 import type { Hiding } from "../../../model/guard.ts";
 import type { Finished } from "../../../programs/launch.ts";
+import { userConfigVariables } from "../../../system/git-config.ts";
 import type { Invocation } from "../../../system/process.ts";
 import { isFolder } from "../../../system/programs.ts";
 import type { Bounds } from "../../../system/run.ts";
 import type { Scratch } from "../../../system/scratch.ts";
 import type { GitReadRequest, GitRequest } from "../types.ts";
 import type { History } from "./blobs.ts";
-import { FIXED_ENVIRONMENT, makePrivateDir, NO_USER_CONFIG, settingsIn, userConfigVariables } from "./config.ts";
+import { FIXED_ENVIRONMENT, makePrivateDir, NO_USER_CONFIG, settingsIn } from "./config.ts";
 import { findRepository, type Repository } from "./repository.ts";
 
 /** What the git tools of one runtime keep between calls. */

@@ -2,7 +2,9 @@ import { readFields, schemaOf } from "../../../compile/fields.ts";
 import type { Node } from "../../../compile/node.ts";
 import { readExpression, type Wrap } from "../../../compile/wrap.ts";
 import type { Shaping, Trait } from "../../../model/tool.ts";
+import { MEDIA_TYPE } from "../policy/upload.ts";
 import type { BodyTemplate, HttpEffect } from "../types.ts";
+import { METHODS } from "../types.ts";
 import { flatOrBlock } from "./inline/query.ts";
 
 /** `fail-when` and `returns`, added to what `readGrant` read. All of these need a reply that is parsed. */
@@ -29,10 +31,9 @@ export function readAllowMetacharacters(holder: Node): void {
 
 /** `content-type "application/merge-patch+json"` */
 export function readContentType(grant: Node): string | undefined {
-  const isPlain = (text: string): boolean => /^[\w.+-]+\/[\w.+-]+(; ?[\w-]+=[\w.-]+)*$/.test(text);
   return grant
     .child("content-type")
-    ?.parsed((text) => (isPlain(text) ? text : undefined), 'a media type, such as "application/json"');
+    ?.parsed((text) => (MEDIA_TYPE.test(text) ? text : undefined), 'a media type, such as "application/json"');
 }
 
 /** The inputs that go into the body of a change. */
@@ -44,7 +45,11 @@ export function keepsNullOf(trait: Trait, body: BodyTemplate | undefined): strin
 export const JSON_TYPE = /^[\w.-]+\/([\w.*-]+\+)?json\b/i;
 export const FORM_TYPE = /^application\/x-www-form-urlencoded/i;
 
-export const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"] as const;
+/** A `method` node. */
+export const readMethod = (node: Node | undefined): string | undefined =>
+  node?.parsed((text) => METHODS.find((one) => one === text.toUpperCase()), `one of ${METHODS.join(", ")}`);
+
+export const methodReads = (method: string): boolean => ["GET", "HEAD", "QUERY"].includes(method);
 
 const VERBS: readonly (readonly [RegExp, string])[] = [
   [/^(get|view|list|search|list-.+)$/, "GET"],
@@ -59,5 +64,5 @@ export const methodOf = (verb: string): string | undefined => VERBS.find(([patte
 
 export function traitOf(verb: string, method: string): Trait {
   if (method === "DELETE" || verb === "delete") return "destroys";
-  return ["GET", "HEAD", "QUERY"].includes(method) ? "reads" : "changes";
+  return methodReads(method) ? "reads" : "changes";
 }

@@ -2,7 +2,7 @@ import { denied, invalid, type Refusal } from "../../../base/failure.ts";
 import { type Json, type JsonObject, put } from "../../../base/json.ts";
 import { matchPath } from "../../../base/path-template.ts";
 import { propertiesOf, typesOf, valuesAt } from "../../../base/schema/schema.ts";
-import { listed, quoted } from "../../../base/text.ts";
+import { listedUpTo, quoted } from "../../../base/text.ts";
 import { malformedRequest } from "../../../model/raw.ts";
 import type { Tool } from "../../../model/tool.ts";
 import type { Parameter } from "../types.ts";
@@ -11,7 +11,8 @@ import { delimiterOf, textOf } from "./style.ts";
 export type Found = { readonly ok: true; readonly args: JsonObject } | Refusal;
 
 export function unknownField(place: string, name: string, known: readonly string[]): Refusal {
-  const hint = known.length === 0 ? `send no ${place}` : `the ${place} may have ${listed(known.slice(0, 30), "and")}`;
+  const hint =
+    known.length === 0 ? `send no ${place}` : `the ${place} may have ${listedUpTo(30, known, "and", String)}`;
   const message = `the grant has no field ${quoted(name)} in the ${place}`;
   return invalid("argument.unknown", message, hint, { input: name.slice(0, 200) });
 }

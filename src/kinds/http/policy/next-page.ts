@@ -2,7 +2,7 @@ import { alike } from "../../../base/alike.ts";
 import { entries, isObject, type Json, type JsonObject, own, put } from "../../../base/json.ts";
 import { matchPath } from "../../../base/path-template.ts";
 import { scalarText } from "../../../base/schema/schema.ts";
-import { listed, quoted } from "../../../base/text.ts";
+import { listedUpTo, quoted } from "../../../base/text.ts";
 import type { Redirect } from "../../../model/outcome.ts";
 import type { Planning } from "../../policies.ts";
 import type { HttpRequest, Parameter } from "../types.ts";
@@ -48,7 +48,7 @@ export function nextPage(to: Redirect, request: HttpRequest, { tool, args }: Pla
   // Servers add values of their own, which do not matter so long as an input says where the page begins.
   const moves = inQuery.some((name) => !lacking.includes(name) && movesOn(name, linked.getAll(name)));
   const needed = lacking.some(isPosition) ? lacking.filter(isPosition) : lacking;
-  if (lacking.length > 0 && !moves) return `the grant has no input for ${listed(needed.slice(0, 5).map(quoted), "or")}`;
+  if (lacking.length > 0 && !moves) return `the grant has no input for ${listedUpTo(5, needed, "or", quoted)}`;
   if (entries(changes).length === 0) return "it is at an address that this tool does not reach";
   // A `before` would contradict the `after` that takes its place.
   for (const { input, name, in: place } of inputs) {

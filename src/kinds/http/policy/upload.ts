@@ -9,7 +9,7 @@ import type { Content, HttpEffect } from "../types.ts";
 
 type Upload = { readonly filename: string; readonly type: string; readonly content: Content };
 
-const MEDIA_TYPE = /^[\w.+-]+\/[\w.+-]+(; ?[\w-]+=[\w.-]+)*$/;
+export const MEDIA_TYPE = /^[\w.+-]+\/[\w.+-]+(; ?[\w-]+=[\w.-]+)*$/;
 
 /** The standard alphabet, with or without padding, and with no bits left over in the last digit. */
 function isBase64(text: string): boolean {

@@ -3,7 +3,7 @@ import { isRefusal } from "../../../base/failure.ts";
 import { entries, isObject, type Json, type JsonObject, stringifyJson } from "../../../base/json.ts";
 import { type Problem, warning } from "../../../base/problem.ts";
 import { objectSchema } from "../../../base/schema/schema.ts";
-import { listed, quoted } from "../../../base/text.ts";
+import { listed, listedUpTo, quoted } from "../../../base/text.ts";
 import { flowOf } from "../../../model/flow.ts";
 import { everyTool } from "../../../model/guard.ts";
 import { inputPathsOf, isBindingRule } from "../../../model/rules.ts";
@@ -194,7 +194,7 @@ export function unheldIds({ guard, tool }: Side<"http">): Problem[] {
   const isHeld = conditions.some(({ optional }) => !optional) || conditions.length >= byId.length;
   const free = listing ? (isHeld ? [] : byId) : byId.filter((name) => !held.some(([first]) => first === name));
   if (free.length === 0) return [];
-  const message = `${tool.name} takes ids in ${listed(free.slice(0, 5).map(quoted), "and")}, and an id can name an object outside the wrap's set`;
+  const message = `${tool.name} takes ids in ${listedUpTo(5, free, "and", quoted)}, and an id can name an object outside the wrap's set`;
   const input = authored === undefined ? "ARGUMENT" : free[0];
   const hint = `hold it to those that allowed calls gave: remember ids from="TOOL" select="data.….id"; require ${kdlString(tool.name)} { if ${input} in ids }`;
   return [warning("graphql.unheld-id", tool.at, message, hint)];

@@ -1,5 +1,6 @@
 import { readAuth, readHeader, readProxy } from "../../../compile/auth.ts";
 import type { Node } from "../../../compile/node.ts";
+import { plainUrl } from "../../../compile/oauth.ts";
 import { readBin, readProgram } from "../../../compile/program.ts";
 import { readSandbox } from "../../../compile/sandbox.ts";
 import type { Values } from "../../../compile/values.ts";
@@ -14,11 +15,6 @@ function readStdio(wrap: Wrap, node: Node): StdioServer | undefined {
   const outer = readSandbox(wrap, wrap.node);
   const program = readProgram(wrap, readBin(command), [node], { outer, credential: false });
   return command && { transport: "stdio", program: { ...program, cwd: program.cwd ?? node.file.folder }, argv };
-}
-
-function parseUrl(text: string): URL | undefined {
-  const url = /^https?:\/\/[^\s\\]+$/.test(text) && URL.canParse(text) ? new URL(text) : undefined;
-  return url?.username === "" && url.password === "" && url.hash === "" ? url : undefined;
 }
 
 /** `header NAME "text"`, or `header NAME { value … }` with an optional `prefix`, after those of `auth`. */
@@ -39,7 +35,7 @@ function readHttp(wrap: Wrap, node: Node): HttpServer | undefined {
   const { values } = wrap;
   const url = node
     .need("url", 'url "https://example.com/mcp"')
-    ?.parsed(parseUrl, "an absolute http(s) URL, with no user name, password or fragment");
+    ?.parsed(plainUrl, "an absolute http(s) URL, with no user name, password or fragment");
   // The profile vouches for an origin and a path. A query could name another user or method behind its back.
   if (url?.search && !node.file.trusted)
     return node.reject("upstream.query", "an untrusted file's url may have no query", "remove it");

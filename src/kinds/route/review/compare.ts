@@ -18,7 +18,7 @@ import { compareEndpoint } from "../../http/review/endpoint.ts";
 import { reachesOf } from "../../policies.ts";
 import type { Side } from "../../reviewers.ts";
 import { valuesInPath } from "../policy/index.ts";
-import { INPUTS } from "../types.ts";
+import { INPUTS, isPassed } from "../types.ts";
 
 type Route = Side<"route">;
 
@@ -149,9 +149,7 @@ function compareMethods(before: Route, after: Route): Finding[] {
 
 function comparePassed(was: readonly string[], now: readonly string[]): Finding[] {
   const beyond = (these: readonly string[], those: readonly string[]): string[] =>
-    these.filter(
-      (name) => !those.some((one) => (one.endsWith("*") ? name.startsWith(one.slice(0, -1)) : one === name)),
-    );
+    these.filter((name) => !isPassed(those, name));
   return [
     ...beyond(now, was).map((name) => wider("input", `now also passes on the header ${shown(name)}`)),
     ...beyond(was, now).map((name) => narrower("input", `no longer passes on the header ${shown(name)}`)),

@@ -8,7 +8,7 @@ import type { Database } from "../../../model/database.ts";
 import type { SetRule } from "../../../model/rules.ts";
 import type { Shaping, Tool } from "../../../model/tool.ts";
 import { isFileSource, literalOf } from "../../../model/value.ts";
-import { METHODS, methodOf, readShaping } from "../../http/grammar/grant.ts";
+import { methodOf, readMethod, readShaping } from "../../http/grammar/grant.ts";
 import { readStatement } from "./statement.ts";
 
 const OF_A_REQUEST = ["path", "query", "body", "set", "graphql", "raw-response"];
@@ -55,11 +55,7 @@ function readTool(wrap: Wrap, database: Database | undefined, grant: Node): Tool
     node.reject("grant.conflict", `a grant has either sql or ${node.name}`, "remove it; `param` declares an input");
   const shaping = readShaping(wrap, grant, base.shaping, { raw: false, body: undefined });
   checkReturns(grant, shaping);
-  const method =
-    grant
-      .child("method")
-      ?.parsed((text) => METHODS.find((one) => one === text.toUpperCase()), `one of ${METHODS.join(", ")}`) ??
-    methodOf(verb);
+  const method = readMethod(grant.child("method")) ?? methodOf(verb);
 
   const block = grant.child("sql");
   if (block === undefined) return [];

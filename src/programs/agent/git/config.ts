@@ -1,11 +1,11 @@
-import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
+import { fromHome } from "../../../system/files.ts";
+import { settingText, userConfigVariables } from "../../../system/git-config.ts";
 import { findProgram } from "../../../system/programs.ts";
 import { runProcess } from "../../../system/run.ts";
 
 export type Setting = { readonly scope: string; readonly file?: string; readonly key: string; readonly value: string };
 
-const PASSED = /^(XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/;
 const SECRET_KEY = /^(extraheader|cookiefile|proxy|.*(pass|passwd|password|token|secret|api-?key|access-?key))$/i;
 const INCLUDE = /^include(if\..*)?\.path$/s;
 /** These come last, and so win. Precious objects are never pruned: some are in use where only the outside can see. */
@@ -36,9 +36,7 @@ export function withoutCredentials(configText: string): string {
 async function listSettings(cwd: string): Promise<Setting[] | undefined> {
   const git = findProgram("git");
   if (git === undefined) return undefined;
-  const env = Object.fromEntries(
-    Object.entries(process.env).flatMap(([name, value]) => (PASSED.test(name) ? [[name, value ?? ""]] : [])),
-  );
+  const env = userConfigVariables();
   const argv = [git, "config", "--list", "-z", "--show-origin", "--show-scope"];
   const { status, stdout } = await runProcess({ argv, cwd, env }, { timeoutMs: 10_000, maxBytes: 16 << 20 });
   if (status !== "ok") return undefined;
@@ -71,16 +69,14 @@ export async function gitIdentity(cwd: string): Promise<{ name?: string; email?:
 
 /** The repository's own settings as one file, for use inside. */
 export function privateConfig(settings: readonly Setting[]): string {
-  const quote = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
   const lines = settings.flatMap(({ scope, key, value }) => {
     if (!["local", "worktree"].includes(scope) || INCLUDE.test(key) || key === "extensions.worktreeconfig") return [];
-    const [, section, subsection, name] = /^([^.]*)(?:\.(.*))?\.([^.]*)$/s.exec(key) ?? [];
-    return `[${section}${subsection === undefined ? "" : ` ${quote(subsection)}`}]\n\t${name} = ${quote(value)}\n`;
+    return settingText(key, value);
   });
   return withoutCredentials(lines.join("")) + INSIDE;
 }
 
-export const pathFrom = (folder: string, path: string): string => resolve(folder, path.replace(/^~(?=\/|$)/, homedir));
+export const pathFrom = (folder: string, path: string): string => resolve(folder, fromHome(path));
 
 /** The files that the settings come from or could come from, and the hooks and monitor that they name. */
 export function pathsNamed(settings: readonly Setting[], worktree: string): string[] {

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { dirname } from "node:path";
 import * as shared from "../../../system/sandbox/shared-folder.ts";
 import { isRef, sharedFile } from "./allowlist.ts";
@@ -69,7 +69,7 @@ export class GitFolder {
       const index = parseIndex(bytes, this.state.hash);
       return index ? stagedDigest(index) : UNREADABLE;
     }
-    return bytes.length > SMALL ? createHash("sha256").update(bytes).digest("hex") : bytes.toString();
+    return bytes.length > SMALL ? hash("sha256", bytes) : bytes.toString();
   }
 
   get(name: string): string | undefined {

@@ -1,8 +1,8 @@
 import { invalid, type Refusal } from "../../../base/failure.ts";
 import { isObject, type Json, type JsonObject, own, stringifyJson } from "../../../base/json.ts";
-import { jsonPrefix } from "../../../base/text.ts";
 import type { PageSize } from "../../../model/client.ts";
 import { FENCE_ROOM } from "../../../system/fence.ts";
+import { jsonPrefix } from "../../../system/json-prefix.ts";
 import type { Plain } from "./text.ts";
 
 /** What a page's own remarks may take. */

@@ -28,7 +28,7 @@ async function entryFor(repository: WritableRepository, path: string, old: Entry
     return stop({ ok: false, error: { ...error, message: `${quoted(path)}: ${error.message}` } });
   }
   const { bytes } = found;
-  if ([bytes.toString(), bytes.toString("latin1").replaceAll("\0", "")].some((text) => capability.redactor.finds(text)))
+  if (capability.redactor.findsInBytes(bytes))
     stop(denied("result.holds-secret", `${quoted(path)} holds one of the guard's secrets`, "leave that file out"));
   const keepsMode = found.mode !== LINK && old?.mode !== LINK && repository.setting("core.filemode") === "false";
   const id = await repository.line(

@@ -1,7 +1,7 @@
 import { jsonReply, type Outcome } from "../../../../model/outcome.ts";
 import { FLUSH, pktLine } from "../../../git-remote/policy/protocol.ts";
 import type { Remote } from "../../types.ts";
-import { type Advertised, agreed, badReply, commitsAmong, Origin, readList, shallowLines } from "./remote.ts";
+import { type Advertised, agreed, badReply, bandOf, commitsAmong, Origin, readList, shallowLines } from "./remote.ts";
 import { stop, type WritableRepository } from "./repository.ts";
 
 /** How many of the newest local commits the server is told of, so that it leaves out what they hold. */
@@ -28,7 +28,7 @@ async function download(
   const frame = (lines: readonly string[]): string => lines.map((line) => pktLine(`${line}\n`)).join("");
   const body = frame(first) + FLUSH + frame([...[...haves].map((id) => `have ${id}`), "done"]);
   const { lines } = readList(await origin.request("fetch", { advertise: false }, Buffer.from(body)));
-  const pack = Buffer.concat(lines.filter(([band]) => band === 1).map((line) => line.subarray(1)));
+  const pack = bandOf(lines, 1);
   if (pack.length === 0 || lines.some(([band]) => band === 3)) stop(badReply("has no whole pack"));
   await repository.run(["index-pack", "--stdin"], pack);
 }

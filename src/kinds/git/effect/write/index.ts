@@ -1,4 +1,5 @@
 import { blocked, isRefusal, type Refusal } from "../../../../base/failure.ts";
+import { RefusalError } from "../../../../base/refusal-error.ts";
 import type { Outcome } from "../../../../model/outcome.ts";
 import { inParent } from "../../../../system/scoped-files.ts";
 import type { GitWriteRequest } from "../../types.ts";
@@ -8,7 +9,7 @@ import { add } from "./add.ts";
 import { commit } from "./commit.ts";
 import { fetchOrigin } from "./fetch.ts";
 import { push } from "./push.ts";
-import { Stopped, WritableRepository } from "./repository.ts";
+import { WritableRepository } from "./repository.ts";
 import { switchTo } from "./switch.ts";
 
 const UNDER_WAY = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply"];
@@ -54,7 +55,7 @@ export async function runWrite(call: GitCall<GitWriteRequest>): Promise<Outcome>
     if (request.verb === "add") await repository.currentBranch(request.branches);
     return await act(repository, request);
   } catch (error) {
-    if (error instanceof Stopped) return error.refusal;
+    if (error instanceof RefusalError) return error.refusal;
     throw error;
   }
 }

@@ -3,7 +3,7 @@ import { counted, quoted } from "../../../../base/text.ts";
 import { jsonReply, type Outcome } from "../../../../model/outcome.ts";
 import { writePushHead } from "../../../git-remote/policy/protocol.ts";
 import type { Remote } from "../../types.ts";
-import { agreed, commitsAmong, Origin, readList, shallowLines } from "./remote.ts";
+import { agreed, bandOf, commitsAmong, Origin, readList, shallowLines } from "./remote.ts";
 import { fieldsOf, stop, type WritableRepository } from "./repository.ts";
 
 /** The agent's branch may stand on commits of the user's that were never pushed. */
@@ -24,14 +24,12 @@ async function checkNothingHidden(repository: WritableRepository, range: string)
 /** What the server says of one ref, and what else it printed. */
 function readReport(reply: Uint8Array, banded: boolean, ref: string): { reason?: string; said: string } {
   const { lines } = readList(reply);
-  const band = (number: number): Buffer =>
-    Buffer.concat(lines.filter(([one]) => one === number).map((line) => line.subarray(1)));
-  const report = (banded ? readList(band(1)).lines : lines).map((line) => line.toString().trimEnd());
+  const report = (banded ? readList(bandOf(lines, 1)).lines : lines).map((line) => line.toString().trimEnd());
   const reason = report.includes(`ok ${ref}`) ? undefined : report.filter((line) => line !== "unpack ok").join("; ");
   return {
     reason,
     said: banded
-      ? Buffer.concat([band(2), band(3)])
+      ? Buffer.concat([bandOf(lines, 2), bandOf(lines, 3)])
           .toString()
           .trim()
       : "",

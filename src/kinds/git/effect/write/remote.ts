@@ -134,3 +134,7 @@ export function shallowLines({ session }: WritableRepository): string[] {
     ? []
     : (list.bytes.toString().match(/^[\da-f]{40,64}$/gm) ?? []).map((id) => `shallow ${id}`);
 }
+
+/** What came on one side band: 1 is the data, 2 progress, and 3 an error. */
+export const bandOf = (lines: readonly Buffer[], band: 1 | 2 | 3): Buffer =>
+  Buffer.concat(lines.filter(([first]) => first === band).map((line) => line.subarray(1)));

@@ -1,6 +1,7 @@
 import { denied, failed, isRefusal, type Refusal } from "../../../../base/failure.ts";
 import { type Glob, globMatches, globWords } from "../../../../base/glob.ts";
-import { counted, listed, quoted } from "../../../../base/text.ts";
+import { RefusalError } from "../../../../base/refusal-error.ts";
+import { listedUpTo, quoted } from "../../../../base/text.ts";
 import type { Capability } from "../../../../gate/capability.ts";
 import type { Program } from "../../../../model/program.ts";
 import type { Finished } from "../../../../programs/launch.ts";
@@ -8,18 +9,9 @@ import { programOutcome } from "../../../../programs/outcome.ts";
 import type { Setting } from "../config.ts";
 import { type GitSession, hiddenFrom, plainErrors } from "../session.ts";
 
-/** Ends a tool part way. `runWrite` turns it back into its refusal, so that each step need not pass one up. */
-export class Stopped extends Error {
-  readonly refusal: Refusal;
-
-  constructor(refusal: Refusal) {
-    super(refusal.error.message);
-    this.refusal = refusal;
-  }
-}
-
+/** Ends a tool part way. `runWrite` gives the refusal, so that each step need not pass one up. */
 export function stop(refusal: Refusal): never {
-  throw new Stopped(refusal);
+  throw new RefusalError(refusal);
 }
 
 export const or = <T>(value: T | Refusal): T => (isRefusal(value) ? stop(value) : value);
@@ -31,12 +23,7 @@ export const [ABSENT, LINK, SUBMODULE, EXECUTABLE] = ["000000", "120000", "16000
 
 export const fieldsOf = (listing: string): string[] => listing.split("\0").filter(Boolean);
 
-export function some(paths: readonly string[]): string {
-  return listed(
-    [...paths.slice(0, 5).map(quoted), ...(paths.length > 5 ? [counted(paths.length - 5, "other")] : [])],
-    "and",
-  );
-}
+export const some = (paths: readonly string[]): string => listedUpTo(5, paths, "and", quoted);
 
 /** A repository that one call of `remit:git-write` works in. Git starts at its top, and paths are from there. */
 export class WritableRepository {

@@ -7,17 +7,15 @@ import type { SetRule } from "../../../../model/rules.ts";
 import type { Tool } from "../../../../model/tool.ts";
 import type { Connection, HttpEffect, Parameter } from "../../types.ts";
 import { readConnection } from "../connection.ts";
-import { keepsNullOf, METHODS, methodOf, readAllowMetacharacters, readShaping, traitOf } from "../grant.ts";
+import { keepsNullOf, methodOf, readAllowMetacharacters, readMethod, readShaping, traitOf } from "../grant.ts";
 import { readGraphql } from "../graphql/index.ts";
 import { readPathTemplate } from "../path.ts";
 import { checkFixed } from "../restricted.ts";
 import { readBody } from "./body.ts";
 import { readQuery } from "./query.ts";
 
-function readMethod(grant: Node, verb: string): string {
-  const stated = grant
-    .child("method")
-    ?.parsed((text) => METHODS.find((one) => one === text.toUpperCase()), `one of ${METHODS.join(", ")}`);
+function methodFor(grant: Node, verb: string): string {
+  const stated = readMethod(grant.child("method"));
   if (grant.has("graphql")) {
     if (stated !== undefined && stated !== "POST")
       grant.error("grant.conflict", "GraphQL is sent with POST", "remove the method");
@@ -35,7 +33,7 @@ function readTool(wrap: Wrap, connection: Connection, grant: Node): Tool[] {
   const [verb = "", resource = ""] = grant.texts(2, 2) ?? [];
   const defaults = { name: `${verb}_${resource}`, description: sentence(verb, resource), words: [resource, verb] };
   const base = readGrant(wrap, grant, defaults);
-  const method = readMethod(grant, verb || "get");
+  const method = methodFor(grant, verb || "get");
   const pathNode = grant.need("path", 'path "/things/{id}"');
   const pathText = pathNode?.text();
   const template = pathNode && pathText !== undefined ? readPathTemplate(pathNode, pathText) : undefined;

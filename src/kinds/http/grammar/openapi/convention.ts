@@ -1,3 +1,4 @@
+import { methodReads } from "../grant.ts";
 import type { OperationRoute, Outlined } from "./document/outline.ts";
 
 // From a verb and a resource to an operation.
@@ -85,8 +86,6 @@ export function splitWords(id: string): string[] {
     .filter(Boolean);
 }
 
-export const reads = (method: string): boolean => ["GET", "HEAD", "QUERY"].includes(method);
-
 /** `by` says how they were found: `exact-id` has the grant's words and no others. More than one is a tie. */
 export type Resolution = {
   readonly operations: readonly Outlined[];
@@ -105,7 +104,7 @@ export function resolve(all: readonly Outlined[], verb: string, resource: string
   const spelt = new Set([...verbs.map(singular), noun]);
   // A verb that reads never comes to mean a change, nor the other way round.
   const named = visible.filter(({ id = "", method }) => {
-    if (reads(method) !== methods.some(reads) || !id.toLowerCase().includes(noun)) return false;
+    if (methodReads(method) !== methods.some(methodReads) || !id.toLowerCase().includes(noun)) return false;
     const words = splitWords(id);
     return verbs.every((word) => words.includes(word)) && words.some((word) => singular(word) === noun);
   });

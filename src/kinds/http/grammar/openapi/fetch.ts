@@ -10,7 +10,7 @@ import type { GlobRule } from "../../../../model/rules.ts";
 import type { Tool } from "../../../../model/tool.ts";
 import type { Template, Value } from "../../../../model/value.ts";
 import type { Connection, HttpEffect } from "../../types.ts";
-import { METHODS, traitOf } from "../grant.ts";
+import { readMethod, traitOf } from "../grant.ts";
 import { readPathTemplate } from "../path.ts";
 import { checkFixed } from "../restricted.ts";
 
@@ -90,10 +90,7 @@ export function readFetch(wrap: Wrap, connection: Connection, node: Node): Tool<
   if (slug === "") node.error("node.empty", "this fetch has no letter or digit in its name", "give it a name");
   const defaults = { name: `fetch_${slug}`, description: sentence("fetch", slug), words: ["fetch", slug] };
   const grant = readGrant(wrap, node, defaults);
-  const method =
-    node
-      .need("method", 'method "GET"')
-      ?.parsed((text) => METHODS.find((one) => one === text.toUpperCase()), `one of ${METHODS.join(", ")}`) ?? "GET";
+  const method = readMethod(node.need("method", 'method "GET"')) ?? "GET";
   node.need("output", 'output "raw"')?.choice(["raw"]);
   node.child("select")?.error("grant.conflict", "select needs a parsed reply, and a fetch's is raw", "remove it");
   const pathNode = node.need("path", 'path "/things/{id}"');

@@ -9,7 +9,7 @@ import {
   stringifyJson,
 } from "../../../../base/json.ts";
 import { memoize } from "../../../../base/lazy.ts";
-import { listed } from "../../../../base/text.ts";
+import { listedUpTo } from "../../../../base/text.ts";
 import type { DocumentPart } from "../../../../decide/document.ts";
 import { malformedRequest, type RawReply, type Unread } from "../../../../model/raw.ts";
 import type { Tool } from "../../../../model/tool.ts";
@@ -86,7 +86,7 @@ export function planGraphql(call: Planning<"http">): Pick<HttpRequest, "body" | 
   return {
     body: { type: "application/json", content: { text: canonicalJson(sent) } },
     graphql: {
-      operation: `${operation.type} ${listed(roots.slice(0, 8), "and")}`,
+      operation: `${operation.type} ${listedUpTo(8, roots, "and", String)}`,
       bound: boundIn(
         rules.filter((rule) => rule.kind === "graphql-arguments"),
         operation.parts,

@@ -9,6 +9,7 @@ import type {
 import type { Refusal } from "../../../../base/failure.ts";
 import { type Json, type JsonObject, own, parseJson, put, stringifyJson } from "../../../../base/json.ts";
 import { MAX_DEPTH } from "../../../../base/limits.ts";
+import { RefusalError } from "../../../../base/refusal-error.ts";
 import { quoted } from "../../../../base/text.ts";
 import { badDocument, type Parsed, repeatedIn } from "./parse.ts";
 import { printDefinitions } from "./print.ts";
@@ -35,14 +36,7 @@ export type Operation = {
   text(): string;
 };
 
-class Fault extends Error {
-  readonly refusal: Refusal;
-
-  constructor(why: string, hint: string) {
-    super(why);
-    this.refusal = badDocument(why, hint);
-  }
-}
+const fault = (why: string, hint: string): RefusalError => new RefusalError(badDocument(why, hint));
 
 class Resolver {
   readonly used = new Set<string>();
@@ -61,7 +55,7 @@ class Resolver {
     const { variableDefinitions = [], directives } = parsed.operation;
     for (const { variable, defaultValue, directives: marks } of variableDefinitions) {
       const name = variable.name.value;
-      if (this.#variables.has(name)) throw new Fault(`declares $${name} twice`, "keep one of them");
+      if (this.#variables.has(name)) throw fault(`declares $${name} twice`, "keep one of them");
       const value = own(given, name) === undefined ? defaultValue && this.#value(defaultValue, 0) : own(given, name);
       this.#variables.set(name, { value, length: stringifyJson(value ?? null).length });
       this.#checkDirectives(marks);
@@ -71,18 +65,17 @@ class Resolver {
 
   /** A field that a directive may skip counts all the same. `omit` is what is omitted below this place. */
   selections({ selections }: SelectionSetNode, within: readonly string[], depth: number, omit?: Tree): Selection[] {
-    if (depth > MAX_DEPTH) throw new Fault("nests too deeply", "ask for less at once");
+    if (depth > MAX_DEPTH) throw fault("nests too deeply", "ask for less at once");
     return selections.flatMap((one) => {
       if (++this.#selections > MAX_SELECTIONS)
-        throw new Fault(`selects more than ${MAX_SELECTIONS} fields`, "ask for less at once");
+        throw fault(`selects more than ${MAX_SELECTIONS} fields`, "ask for less at once");
       if (one.kind === "Field" && this.#omits(one, omit)) return [];
       this.#checkDirectives(one.directives);
       if (one.kind === "Field") return this.#field(one, within, depth, omit?.get(one.name.value));
       if (one.kind === "InlineFragment") return this.selections(one.selectionSet, within, depth + 1, omit);
       const [name, fragment] = [one.name.value, this.#parsed.fragments.get(one.name.value)];
-      if (fragment === undefined) throw new Fault(`has no fragment ${quoted(name)}`, "define it");
-      if (within.includes(name))
-        throw new Fault(`has the fragment ${quoted(name)} inside itself`, "write the fields out");
+      if (fragment === undefined) throw fault(`has no fragment ${quoted(name)}`, "define it");
+      if (within.includes(name)) throw fault(`has the fragment ${quoted(name)} inside itself`, "write the fields out");
       this.used.add(name);
       this.#checkDirectives(fragment.directives);
       return this.selections(fragment.selectionSet, [...within, name], depth + 1, omit);
@@ -93,7 +86,7 @@ class Resolver {
     const isOmitted = omit?.get(field.name.value)?.has("") ?? false;
     (isOmitted ? this.omitted : this.#kept).add(field);
     if (this.omitted.has(field) && this.#kept.has(field))
-      throw new Fault(
+      throw fault(
         `uses one fragment where ${quoted(field.name.value)} is omitted and where it is not`,
         "write a fragment for each place",
       );
@@ -113,14 +106,14 @@ class Resolver {
   #checkDirectives(directives: readonly DirectiveNode[] = []): void {
     const other = this.#anyDirective ? undefined : directives.find(({ name }) => !DIRECTIVES.includes(name.value));
     if (other !== undefined)
-      throw new Fault(`has the directive ${quoted(`@${other.name.value}`)}`, "use only @include and @skip");
+      throw fault(`has the directive ${quoted(`@${other.name.value}`)}`, "use only @include and @skip");
     for (const { value } of directives.flatMap((one) => one.arguments ?? []))
       if (value.kind === "Variable") this.usedVariables.add(value.name.value);
   }
 
   #object(members: readonly (ArgumentNode | ObjectFieldNode)[], depth: number): JsonObject {
     const twice = repeatedIn(members.map(({ name }) => name.value));
-    if (twice !== undefined) throw new Fault(`gives ${quoted(twice)} twice in one place`, "give it once");
+    if (twice !== undefined) throw fault(`gives ${quoted(twice)} twice in one place`, "give it once");
     const object: Record<string, Json> = {};
     for (const member of members) {
       const value = this.#value(member.value, depth + 1);
@@ -130,13 +123,13 @@ class Resolver {
   }
 
   #value(node: ValueNode, depth: number): Json | undefined {
-    if (depth > MAX_DEPTH) throw new Fault("nests too deeply", "give plainer values");
+    if (depth > MAX_DEPTH) throw fault("nests too deeply", "give plainer values");
     const variable = node.kind === "Variable" ? this.#variables.get(node.name.value) : undefined;
     this.#length += variable?.length ?? ("value" in node ? String(node.value).length + 2 : 2);
-    if (this.#length > MAX_VALUE_LENGTH) throw new Fault("has more than 1 MiB of arguments", "send less at once");
+    if (this.#length > MAX_VALUE_LENGTH) throw fault("has more than 1 MiB of arguments", "send less at once");
     switch (node.kind) {
       case "Variable":
-        if (variable === undefined) throw new Fault(`uses $${node.name.value}, and does not declare it`, "declare it");
+        if (variable === undefined) throw fault(`uses $${node.name.value}, and does not declare it`, "declare it");
         this.usedVariables.add(node.name.value);
         return variable.value;
       case "ListValue":
@@ -158,7 +151,7 @@ function checkKeys(selections: readonly Selection[]): void {
   for (const one of selections) byKey.get(one.key)?.push(one) ?? byKey.set(one.key, [one]);
   for (const [key, same] of byKey) {
     if (same.some(({ name }) => name !== same[0]?.name))
-      throw new Fault(`calls two different fields ${quoted(key)}`, "give each an alias of its own");
+      throw fault(`calls two different fields ${quoted(key)}`, "give each an alias of its own");
     checkKeys(same.flatMap(({ children }) => children ?? []));
   }
 }
@@ -190,7 +183,7 @@ export function resolveOperation(
       text: () => printDefinitions(definitions, resolver.omitted, keeps),
     };
   } catch (error) {
-    if (error instanceof Fault) return error.refusal;
+    if (error instanceof RefusalError) return error.refusal;
     throw error;
   }
 }

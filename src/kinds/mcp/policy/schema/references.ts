@@ -1,6 +1,8 @@
-import { isList, isObject, type Json, listOf, own } from "../../../../base/json.ts";
+import { isList, isObject, type Json, listOf } from "../../../../base/json.ts";
+import { pointerKey, valueUnder } from "../../../../base/json-pointer.ts";
 import { memoize } from "../../../../base/lazy.ts";
 import type { Schema } from "../../../../base/schema/schema.ts";
+import { decode } from "../../../../base/url.ts";
 
 /** The parts of a schema that have a name of their own, by the reference that spells it. */
 const anchorsOf = memoize((root: Schema): ReadonlyMap<Json | undefined, Schema> => {
@@ -16,18 +18,10 @@ const anchorsOf = memoize((root: Schema): ReadonlyMap<Json | undefined, Schema> 
 export function resolveReference(root: Schema, reference: string): Json | undefined {
   const [, base, pointer] = /^([^#]*)#(\/.*|)$/s.exec(reference) ?? [];
   if (pointer === undefined) return anchorsOf(root).get(reference);
-  const step = (at: Json | undefined, piece: string): Json | undefined => {
-    const key = decodeURIComponent(piece).replaceAll("~1", "/").replaceAll("~0", "~");
-    return isList(at) ? at[Number(key)] : own(at, key);
-  };
-  try {
-    return pointer
-      .split("/")
-      .slice(1)
-      .reduce(step, base === "" ? root : anchorsOf(root).get(base));
-  } catch {
-    return undefined;
-  }
+  // Split before it is decoded, as validators do, so that a %2F stays in its name.
+  const pieces = pointer.split("/").slice(1).map(decode);
+  const start = base === "" ? root : anchorsOf(root).get(base);
+  return pieces.every((piece) => piece !== undefined) ? valueUnder(start, pieces.map(pointerKey)) : undefined;
 }
 
 /** These schemas and all that hold with them: by `$ref`, by `allOf`, and whichever others `more` gives. Each comes once. */

@@ -1,4 +1,5 @@
-import { entries, isList, isObject, type Json, type JsonObject, own } from "../../../../../base/json.ts";
+import { entries, isList, isObject, type Json, type JsonObject } from "../../../../../base/json.ts";
+import { pointerKeys, valueUnder } from "../../../../../base/json-pointer.ts";
 import { stringOf } from "../schema/keywords.ts";
 
 // JSON Schema's other ways to name a place in the same file: an `$id`, an anchor, or a pointer that starts from the
@@ -11,18 +12,6 @@ const MAX_NAMESAKES = 64;
 /** A schema that references may start from, inside the one that is `outer`. */
 type Scope = { readonly tokens: readonly string[]; readonly value: JsonObject; readonly outer?: Scope };
 type Anchor = { readonly tokens: readonly string[]; readonly scope?: Scope };
-
-export function valueAt(root: Json, tokens: readonly string[]): Json | undefined {
-  const step = (from: Json | undefined, token: string): Json | undefined =>
-    isList(from) ? (/^\d+$/.test(token) ? from[Number(token)] : undefined) : own(from, token);
-  return tokens.reduce(step, root);
-}
-
-export const tokensOf = (pointer: string): string[] =>
-  pointer
-    .split("/")
-    .slice(1)
-    .map((token) => token.replaceAll("~1", "/").replaceAll("~0", "~"));
 
 const outwards = (scope: Scope | undefined): Scope[] => (scope === undefined ? [] : [scope, ...outwards(scope.outer)]);
 
@@ -68,8 +57,8 @@ export class Anchors {
     const around = outwards(this.#scopes.get(holder));
     const starts = address === "" ? around : this.#named(address, around);
     if (fragment === "" || fragment.startsWith("/")) {
-      const tokens = tokensOf(fragment);
-      const start = starts.find(({ value }) => valueAt(value, tokens) !== undefined);
+      const tokens = pointerKeys(fragment);
+      const start = starts.find(({ value }) => valueUnder(value, tokens) !== undefined);
       return start && [...start.tokens, ...tokens];
     }
     const anchors = this.#anchors.get(fragment) ?? [];

@@ -8,6 +8,7 @@ import {
   own,
   parseJson,
 } from "../../../../../base/json.ts";
+import { pointerKey } from "../../../../../base/json-pointer.ts";
 import { type Schema, scalarText } from "../../../../../base/schema/schema.ts";
 import { quoted } from "../../../../../base/text.ts";
 import {
@@ -51,7 +52,7 @@ const KEPT = new Set([
 
 /** The name of the component that a copied `$ref` stands for. */
 export function componentName(reference: string): string {
-  return decodeURIComponent(reference.slice(PREFIX.length)).replaceAll("~1", "/").replaceAll("~0", "~");
+  return pointerKey(decodeURIComponent(reference.slice(PREFIX.length)));
 }
 
 export const componentReference = (name: string): string =>

@@ -25,7 +25,7 @@ type Keys = ReadonlyMap<string, Located>;
 /** `faults` has the paths whose operations cannot be known. */
 export type DocumentOutline = { readonly operations: readonly Outlined[]; readonly faults: readonly string[] };
 
-export const serverAddress = ({ method, path }: OperationRoute): string => `${method} ${path}`;
+export const routeText = ({ method, path }: OperationRoute): string => `${method} ${path}`;
 
 const KEY_PRICE = 1 / 2;
 /** Part of an outline would let a denial miss, so none of it is used. */

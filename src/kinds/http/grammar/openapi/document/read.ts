@@ -1,13 +1,14 @@
 import { dirname, join, relative, resolve } from "node:path";
 import type { Code } from "../../../../../base/codes.ts";
 import { isObject, type Json, type JsonObject, own } from "../../../../../base/json.ts";
+import { pointerKeys, valueUnder } from "../../../../../base/json-pointer.ts";
 import { DOCUMENT_BYTES, showSize } from "../../../../../base/limits.ts";
 import { isWithin } from "../../../../../base/paths.ts";
 import { decodeText, quoted } from "../../../../../base/text.ts";
 import { decode } from "../../../../../base/url.ts";
 import { affordsData, type Budget, OVER_BUDGET, OVER_BUDGET_HINT, PRICE } from "../../../../../compile/budget.ts";
 import { readYaml, type YamlFault } from "../../../../../system/yaml.ts";
-import { Anchors, tokensOf, valueAt } from "./anchors.ts";
+import { Anchors } from "./anchors.ts";
 
 const BOUNDS = { bytes: DOCUMENT_BYTES, nodes: 8_000_000, aliases: 100_000, depth: 128, nativeJson: true };
 const MAX_FILES = 4096;
@@ -157,8 +158,8 @@ export class ApiDocument {
     const refuse = (why: string): string => `the reference ${quoted(reference)} ${why}`;
     const [address = "", ...fragment] = reference.split("#");
     const [name, pointer] = [decode(address) ?? address, decode(fragment.join("#")) ?? fragment.join("#")];
-    const tokens = tokensOf(pointer);
-    const isPlain = address === "" && pointer.startsWith("/") && valueAt(this.#rootOf(file), tokens) !== undefined;
+    const tokens = pointerKeys(pointer);
+    const isPlain = address === "" && pointer.startsWith("/") && valueUnder(this.#rootOf(file), tokens) !== undefined;
     const near = schema && !isPlain ? this.anchorsIn(file).find(schema, address, pointer) : undefined;
     if (near !== undefined) return { file, tokens: near };
     if (/^([a-z][a-z\d+.-]*:|[/\\])/i.test(address))
@@ -176,7 +177,7 @@ export class ApiDocument {
   async at({ file, tokens }: Target): Promise<Located | string> {
     const whole = file === "" ? { value: this.root } : (this.#others.get(file) ?? (await this.#load(file)));
     if (typeof whole === "string") return whole;
-    const value = valueAt(whole.value, tokens);
+    const value = valueUnder(whole.value, tokens);
     return value === undefined
       ? `the reference ${quoted(`${file}#/${tokens.join("/")}`)} leads nowhere`
       : { value, file };

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { canonicalJson, isList, isObject, type Json } from "../../../../../base/json.ts";
-import { type Outlined, serverAddress } from "./outline.ts";
+import { type Outlined, routeText } from "./outline.ts";
 import type { ApiDocument, Located } from "./read.ts";
 
 const PROSE = ["description", "summary", "title", "example", "examples"];
@@ -27,7 +27,7 @@ export async function replyDigests(
   const queue = new Map<string, () => Promise<Located | string>>();
   for (const one of operations) {
     const responses = one.keys.get("responses");
-    if (responses !== undefined) queue.set(serverAddress(one), async () => responses);
+    if (responses !== undefined) queue.set(routeText(one), async () => responses);
   }
   const digests: Record<string, string> = {};
   for (const [name, load] of queue) {
@@ -38,7 +38,7 @@ export async function replyDigests(
       if (typeof target !== "string")
         queue.set(`${target.file}#/${target.tokens.join("/")}`, () => document.at(target));
     });
-    digests[name] = createHash("sha256").update(canonicalJson(shape)).digest("hex").slice(0, 12);
+    digests[name] = hash("sha256", canonicalJson(shape)).slice(0, 12);
   }
   return digests;
 }

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Code } from "../../../../../base/codes.ts";
 import { listed } from "../../../../../base/text.ts";
 import type { Node } from "../../../../../compile/node.ts";
@@ -47,6 +47,6 @@ export function readGrantLine(node: Node): GrantLine[] {
 /** A name made of a document's words. One that has to change ends in a digest, so that it stays distinct and stable. */
 export function safeName(name: string): string {
   if (/^[A-Za-z][\w-]*$/.test(name) && name.length <= MAX_NAME) return name;
-  const digest = createHash("sha256").update(name).digest("hex").slice(0, 6);
+  const digest = hash("sha256", name).slice(0, 6);
   return `${name.replace(/[^\w-]+/g, "_").slice(0, MAX_NAME - 7)}_${digest}`;
 }

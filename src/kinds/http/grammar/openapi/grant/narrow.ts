@@ -1,7 +1,7 @@
 import { entries, isList, type Json, type JsonObject, own } from "../../../../../base/json.ts";
 import { conform } from "../../../../../base/schema/conform.ts";
 import { objectSchema } from "../../../../../base/schema/schema.ts";
-import { didYouMean, listed, quoted } from "../../../../../base/text.ts";
+import { didYouMean, listedUpTo, quoted } from "../../../../../base/text.ts";
 import { readData } from "../../../../../compile/data.ts";
 import type { Node } from "../../../../../compile/node.ts";
 import type { Sets } from "../../../../../compile/sets.ts";
@@ -15,7 +15,7 @@ function named(node: Node, inputs: readonly Input[], name: string): Input | unde
   const hint = didYouMean(
     name,
     names,
-    names.length === 0 ? "it takes no inputs" : `the inputs are ${listed(names.slice(0, 40).map(quoted), "and")}`,
+    names.length === 0 ? "it takes no inputs" : `the inputs are ${listedUpTo(40, names, "and", quoted)}`,
   );
   return (
     inputs.find(({ input }) => input === name) ??

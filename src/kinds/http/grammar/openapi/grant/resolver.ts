@@ -1,17 +1,9 @@
 import { entries, type Json } from "../../../../../base/json.ts";
-import { editDistance, listed, nearest, quoted } from "../../../../../base/text.ts";
+import { editDistance, listed, listedUpTo, nearest, quoted } from "../../../../../base/text.ts";
 import type { Node } from "../../../../../compile/node.ts";
-import {
-  alsoMeant,
-  expand,
-  PLAIN_VERBS,
-  type Resolution,
-  reads,
-  resolve,
-  singular,
-  splitWords,
-} from "../convention.ts";
-import { type DocumentOutline, type OperationRoute, type Outlined, serverAddress } from "../document/outline.ts";
+import { methodReads } from "../../grant.ts";
+import { alsoMeant, expand, PLAIN_VERBS, type Resolution, resolve, singular, splitWords } from "../convention.ts";
+import { type DocumentOutline, type OperationRoute, type Outlined, routeText } from "../document/outline.ts";
 import { lockParts } from "../lock.ts";
 import { stringsOf } from "../schema/keywords.ts";
 import type { DocumentSource } from "../source.ts";
@@ -33,9 +25,9 @@ const MEANS = new Map(Object.entries({ update: "edit", patch: "edit", read: "get
 
 const sameRoute = (a: OperationRoute, b: OperationRoute): boolean =>
   a.method === b.method && a.path.replaceAll("{+", "{") === b.path.replaceAll("{+", "{");
-const opWords = (op: string | OperationRoute): string => (typeof op === "string" ? op : serverAddress(op));
+const opWords = (op: string | OperationRoute): string => (typeof op === "string" ? op : routeText(op));
 const spell = (one: Outlined): string =>
-  one.id === undefined ? quoted(serverAddress(one)) : `${quoted(one.id)} (${quoted(serverAddress(one))})`;
+  one.id === undefined ? quoted(routeText(one)) : `${quoted(one.id)} (${quoted(routeText(one))})`;
 
 /** Finds operations in a document, and notes each answer for the lock; or, given a lock, looks the answers up. */
 export class Resolver {
@@ -47,7 +39,7 @@ export class Resolver {
 
   constructor({ document, kind }: DocumentSource, outline: DocumentOutline) {
     this.#outline = outline;
-    this.#byAddress = new Map(outline.operations.map((one) => [serverAddress(one), one]));
+    this.#byAddress = new Map(outline.operations.map((one) => [routeText(one), one]));
     this.#kind = kind;
     this.#locked = kind === "lock" ? lockParts(document.root).grants : undefined;
   }
@@ -58,10 +50,10 @@ export class Resolver {
     const answer = this.#answer("can", grant, () => {
       const { operations } = this.#find(grant);
       const [only, ...others] = operations;
-      if (only !== undefined && others.length === 0) return serverAddress(only);
+      if (only !== undefined && others.length === 0) return routeText(only);
       if (only === undefined)
         return node.error("grant.unresolved", `${wordsFor(grant)} resolves to no operation`, this.#nearest(grant));
-      const hint = `choose with \`op\`: ${listed(operations.slice(0, 8).map(spell), "or")}`;
+      const hint = `choose with \`op\`: ${listedUpTo(8, operations, "or", spell)}`;
       return node.error("grant.ambiguous", `${wordsFor(grant)} resolves to ${operations.length} operations`, hint);
     });
     const found = answer === undefined ? undefined : this.#at(node, answer);
@@ -73,7 +65,7 @@ export class Resolver {
   expanded(grant: GrantLine): Map<string, Outlined> {
     const answer = this.#answer("can", grant, () => {
       const found = [...expand(this.#outline.operations, grant.verb)];
-      if (found.length > 0) return Object.fromEntries(found.map(([resource, one]) => [resource, serverAddress(one)]));
+      if (found.length > 0) return Object.fromEntries(found.map(([resource, one]) => [resource, routeText(one)]));
       const hint = "remove it, or name operations with `op`";
       return grant.node.error("grant.unresolved", `${wordsFor(grant)} resolves to no operation`, hint);
     });
@@ -113,10 +105,10 @@ export class Resolver {
       const isShared = by === "path" && EDITS.includes(denial.verb);
       // An older lock has lost the operation that was meant, and the nearest id left in it is some other grant's.
       const isGuess = by === "id" && this.#kind === "older-lock";
-      if (typeof op === "object") return [serverAddress(op)];
+      if (typeof op === "object") return [routeText(op)];
       const isByWords = op === undefined && !EDITS.includes(verb);
       const more = isByWords ? alsoMeant(this.#outline.operations, verb, resource) : [];
-      return [...new Set([...(isShared || isGuess ? [] : operations), ...more].map(serverAddress))];
+      return [...new Set([...(isShared || isGuess ? [] : operations), ...more].map(routeText))];
     });
     return stringsOf(answer).map((address) => ({
       method: address.split(" ", 1)[0] ?? "",
@@ -192,7 +184,7 @@ export class Resolver {
 }
 
 function warnIfOtherMethod(grant: GrantLine, { method, id = "" }: Outlined): void {
-  if (reads(method) || (PLAIN_VERBS.get(grant.verb)?.methods ?? ["POST"]).includes(method)) return;
+  if (methodReads(method) || (PLAIN_VERBS.get(grant.verb)?.methods ?? ["POST"]).includes(method)) return;
   const message = `${wordsFor(grant)} resolves to a ${method}, by the operation's id`;
   grant.node.warn("grant.other-method", message, `if that is meant, say so: op ${quoted(id)}`);
 }

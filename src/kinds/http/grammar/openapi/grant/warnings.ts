@@ -1,14 +1,14 @@
-import { counted, listed, quoted } from "../../../../../base/text.ts";
+import { counted, listedUpTo, quoted } from "../../../../../base/text.ts";
 import { parseBase } from "../../../../../base/url.ts";
 import type { HttpEffect } from "../../../types.ts";
 import type { Operation } from "../document/operation.ts";
-import { serverAddress } from "../document/outline.ts";
+import { routeText } from "../document/outline.ts";
 import { withoutSlash } from "../document/servers.ts";
 import type { Granted } from "./select.ts";
 
 // Where a tool falls short of its operation, its author is told.
 
-export const operationWords = ({ operation }: Granted): string => quoted(operation.id ?? serverAddress(operation));
+export const operationWords = ({ operation }: Granted): string => quoted(operation.id ?? routeText(operation));
 
 /** `reasons` say, for each input, what is left to the API. */
 export function warnIfUnchecked(granted: Granted, reasons: readonly string[]): void {
@@ -35,7 +35,7 @@ export function warnIfDropped(granted: Granted, operation: Operation, effect: Ht
     ...headers.map(({ name }) => `the required header ${quoted(name)}`),
   ];
   if (dropped.length === 0) return;
-  const message = `${operationWords(granted)} is served without ${listed(dropped.slice(0, 5), "and")}`;
+  const message = `${operationWords(granted)} is served without ${listedUpTo(5, dropped, "and", String)}`;
   const hint = headers.length > 0 ? "send it with `auth` or `header`" : "mend the document, if the API needs it";
   granted.node.warn("operation.dropped", message, hint);
 }
