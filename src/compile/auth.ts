@@ -27,6 +27,10 @@ export function readHeader(node: Node, values: Values): [string, Template] | und
   const [name, text = node.child("prefix")?.text() ?? ""] = (isSecret ? node.texts(1, 1) : node.texts(2, 2)) ?? [];
   const value = isSecret ? values.of(node, true) : undefined;
   if (name === undefined || !checkHeaderName(node, name)) return undefined;
+  if (/[^\t\x20-\x7e\x80-\xff]/.test(text)) {
+    const hint = "remove line breaks and non-Latin text";
+    node.error("header.value", `the value of ${name} holds a character that a header cannot`, hint);
+  }
   return [name, value === undefined ? [text] : [text, value]];
 }
 

@@ -3,7 +3,7 @@ import { errorAt, type Problem } from "../base/problem.ts";
 import { GRAMMARS, readWrap } from "../kinds/grammars.ts";
 import { hasSteps } from "../kinds/policies.ts";
 import type { Guard } from "../model/guard.ts";
-import { credentialsOf, isProfile, type Profile } from "../model/profile.ts";
+import { isProfile, type Profile } from "../model/profile.ts";
 import type { Tool } from "../model/tool.ts";
 import { readAgent } from "./agent/agent.ts";
 import { presetNodes } from "./agent/presets.ts";
@@ -20,7 +20,7 @@ import { Sets } from "./sets.ts";
 import { SourceFile } from "./source-file.ts";
 import { readAbout } from "./top-level/content.ts";
 import { readHide, readRate } from "./top-level/limits.ts";
-import { Values } from "./values.ts";
+import { credentialsOf, Values } from "./values.ts";
 import type { Compiled, LockDraft, Shared } from "./wrap.ts";
 
 export type CompileOptions = {

@@ -3,7 +3,7 @@ import { parseGlob } from "../base/glob.ts";
 import { isWithin } from "../base/paths.ts";
 import { programsOf } from "../kinds/policies.ts";
 import { everyTool, type Guard, type Hiding } from "../model/guard.ts";
-import { credentialsOf, type Profile } from "../model/profile.ts";
+import type { Profile } from "../model/profile.ts";
 import { commandLine, type FixedProgram } from "../model/program.ts";
 import { confinesFully } from "../model/sandbox.ts";
 import { isFileSource, literalOf, type Value, valuesOf } from "../model/value.ts";
@@ -12,6 +12,7 @@ import { findProgram } from "../system/programs.ts";
 import type { Sources } from "./loader.ts";
 import { obeyedBelow } from "./obeyed.ts";
 import { type Scripts, scriptsIn } from "./scripts.ts";
+import { credentialsOf } from "./values.ts";
 import type { Shared } from "./wrap.ts";
 
 /** A program that a required sandbox holds, and that gets no value, may run what a sandbox builds in an output folder. */

@@ -5,6 +5,7 @@ import type { Profile } from "../model/profile.ts";
 import type { FixedProgram } from "../model/program.ts";
 import type { TokenSource } from "../model/token.ts";
 import type { Source, Value } from "../model/value.ts";
+import { valuesIn } from "../model/value.ts";
 import { readProxy } from "./auth.ts";
 import type { Loader } from "./loader.ts";
 import type { Node } from "./node.ts";
@@ -167,3 +168,6 @@ export function readPins(node: Node, child: string, values: Values, taken: reado
     return [name, values.from(pinned, provider, address, false, from)];
   });
 }
+
+/** The credentials that a profile attaches. */
+export const credentialsOf = ({ origins }: Profile): Value[] => origins.flatMap(({ auth }) => valuesIn(auth));

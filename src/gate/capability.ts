@@ -180,7 +180,7 @@ export class Capability {
   #passage(): Passage {
     const call = this.#owner;
     if (!("caller" in call) || !call.caller.exchange) throw new Error("bug: the call did not come through the proxy");
-    return { exchange: call.caller.exchange, watch: (cut) => watchSession(call, this.#record.history, cut) };
+    return { exchange: call.caller.exchange, watch: watchSession.bind(null, call, this.#record.history) };
   }
 
   #reach<K extends Reach["kind"]>(kind: K, method?: string): Reach & { kind: K } {

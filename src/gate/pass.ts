@@ -9,7 +9,7 @@ import { type AllowedCall, asStep, type IncomingCall } from "./call.ts";
 import { Capability } from "./capability.ts";
 import { clean, cleanRefusal } from "./clean/index.ts";
 import { checkAfterWait } from "./recheck.ts";
-import { recordCall, recordRefusal } from "./record.ts";
+import { type OpenRecord, recordCall, recordRefusal } from "./record.ts";
 import { MUST_ASK } from "./session/check.ts";
 import * as session from "./session/follow.ts";
 import { remember } from "./session/remember.ts";
@@ -81,7 +81,7 @@ async function recordAndRun(allowed: AllowedCall, approval: string | undefined, 
     pass(call.runtime.services, asStep(call, record.seq, session.stepOf(call, step), exchange)),
   );
   if (hops > 0) capability.markSent("yes");
-  const result = await act(call, capability, record.seq).catch((error) =>
+  const result = await act(call, capability, record).catch((error) =>
     withSent(logBug(capability.log, error), "unknown"),
   );
   record.finish("redirect" in result ? "redirected" : result);
@@ -93,13 +93,14 @@ async function recordAndRun(allowed: AllowedCall, approval: string | undefined, 
     : refuse(next, withSent(hop, "yes"));
 }
 
-async function act(call: AllowedCall, capability: Capability, record: number): Promise<Result | Redirected> {
+async function act(call: AllowedCall, capability: Capability, record: OpenRecord): Promise<Result | Redirected> {
   const runner = await call.runtime.runner(call.tool);
   const outcome = (await capability.recheck()) ?? (await runner.run(call.permit.request, capability));
   if ("redirect" in outcome) return outcome;
-  const result = await approveResult(call, await clean(call, outcome), capability);
+  const approved = await approveResult(call, await clean(call, outcome), capability);
+  const result = await session.unlessCleared(call, record.history, approved);
   return result.ok
-    ? remember(call, result, record, outcome)
+    ? remember(call, result, record.seq, outcome)
     : sayIfSent(call.tool, result, outcome.ok ? "yes" : capability.sent);
 }
 

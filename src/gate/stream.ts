@@ -25,8 +25,11 @@ export type Streaming = {
   checkStatus?(status: number): Refusal | undefined;
 };
 
-/** The client's side of a stream, and the means to learn that a rule across calls has begun to hold it. */
-export type Passage = { readonly exchange: ProxyExchange; watch(cut: (why: Refusal) => void): () => void };
+/** The client's side of a stream, and the means to learn that a rule across calls must end it. */
+export type Passage = {
+  readonly exchange: ProxyExchange;
+  watch(cut: (why: Refusal) => void, isSending: () => boolean): () => void;
+};
 
 function headersOf({ headers }: ProxyExchange, how: Streaming, masked: boolean): Record<string, string> {
   // A reply in ranges could bring a secret in pieces that no mask would know.
@@ -82,7 +85,8 @@ export async function streamThrough(
   const cut = new AbortController();
   const signal = AbortSignal.any([cut.signal, own, capability.signal].filter((one) => one !== undefined));
   // The agent may still be writing the body, and could put in it what it reads meanwhile.
-  const unwatch = exchange.rest && watch((refusal) => exchange.rest?.readableEnded || cut.abort(refusal));
+  const isSending = (): boolean => exchange.rest?.readableEnded === false;
+  const unwatch = watch((refusal) => cut.abort(refusal), isSending);
   const message = {
     headers: headersOf(exchange, how, masked),
     body: bodyOf(exchange, how),
@@ -122,7 +126,8 @@ export async function tunnelThrough(
       stale ??= refusal;
       if (stale !== undefined) socket.destroy();
     };
-    const [unwatch, timer] = [watch(cut), setInterval(async () => cut(await capability.recheck()), RECHECK_MS)];
+    const unwatch = watch(cut, () => true);
+    const timer = setInterval(async () => cut(await capability.recheck()), RECHECK_MS);
     await Promise.resolve(socket.destroyed || exchange.join(socket)).finally(() => {
       unwatch();
       clearInterval(timer);

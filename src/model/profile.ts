@@ -1,6 +1,6 @@
 import type { JsonObject } from "../base/json.ts";
 import { DEFAULT_LIMITS, type Limits } from "../base/limits.ts";
-import { type Auth, type Value, valuesIn } from "./value.ts";
+import type { Auth } from "./value.ts";
 
 /** A host that untrusted guardfiles may reach. The profile attaches the credential itself. */
 export type Origin = {
@@ -61,6 +61,3 @@ export const profiles: { readonly local: Profile; readonly service: Profile } = 
   local: makeProfile({ name: "local", kind: "local" }),
   service: makeProfile({ name: "service", kind: "service", limits: DEFAULT_LIMITS }),
 });
-
-/** The credentials that a profile attaches. */
-export const credentialsOf = ({ origins }: Profile): Value[] => origins.flatMap(({ auth }) => valuesIn(auth));

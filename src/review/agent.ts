@@ -43,8 +43,12 @@ export function agentFacts({ presets, read, write, env, passEnv, decoys, files }
     items.length === 0 ? [] : [words(listed(items, "and"))];
   return [
     ...presets.map(({ name, grants }) => `has the preset ${name}, which grants ${listed(grants, "and") || "no route"}`),
-    ...some(write.map(quoted), (list) => `reads and writes ${list}, less what is hidden or obeyed outside`),
-    ...some(read.map(quoted), (list) => `reads ${list}, less what is hidden`),
+    ...some(
+      write.map(quoted),
+      (list) =>
+        `reads and writes ${list}, but cannot read hidden files or change what git, a client or an editor obeys`,
+    ),
+    ...some(read.map(quoted), (list) => `reads ${list}, except hidden files`),
     ...(read.length + write.length === 0 ? ["sees none of your files"] : []),
     ...some(passEnv, (list) => `gets ${list} from remit's environment`),
     ...some(decoys, (list) => `gets a harmless stand-in as ${list}`),

@@ -106,7 +106,9 @@ export class Approvals {
   async answer(id: string, approved: boolean, by = operatorAt("cli")): Promise<boolean | Refusal> {
     const seal = await this.#seal();
     if (isRefusal(seal)) return seal;
-    const person = isPersonName(by.principal) ? seal.encrypt(`answer ${id}`, by.principal) : null;
+    // The waiting process would put any other answer down to the console.
+    const person =
+      isPersonName(by.principal) || by.surface === "cli" ? seal.encrypt(`answer ${id}`, by.principal) : null;
     const leases = this.#leases;
     return this.#store.write(function* () {
       if ((yield* statusOf(id)) !== "waiting" || (yield* isAbandoned(leases, id))) return false;

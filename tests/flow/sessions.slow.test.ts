@@ -67,6 +67,73 @@ test("a replay gives the label again, and is neither counted nor refused by the 
   expect(api.writes()).toHaveLength(1);
 });
 
+describe("a session is cleared while a call is under way", () => {
+  const RULES = `label private "read_doc" "pages"
+after private { refuse "send_mail" }
+remember seen from="read_doc" select="url"
+require "create_issue" { if title in seen }
+action brief { call read_doc { args { name "quick" } }; call list_contact }`;
+  const keyIn = async (state) =>
+    (await remit(["keys", "create", "k", "--tools", "*", "--attended", "--state", state])).stdout.trim();
+
+  /** An API that answers `url` only once it is released. */
+  async function held(url, answer = () => undefined) {
+    let release = () => {};
+    const released = new Promise((resolve) => (release = resolve));
+    const api = await office((request, response) =>
+      request.url === url ? released.then(() => answer(response)) : undefined,
+    );
+    const pages = `wrap site { base-url "${api.url}"; auth none; route pages { method GET; path "/pages/{name}" } }\n`;
+    const asked = () => until(() => api.seen.some((one) => one.url === url), "the request");
+    return { api, text: api.wrap + pages + RULES, release, asked };
+  }
+
+  test.each([
+    ["a result", "read_doc", "/docs/slow", undefined],
+    ["a failure's body", "read_doc", "/docs/slow", (response) => response.writeHead(500).end("/docs/slow")],
+    ["what an action's earlier step read", "brief", "/contacts", undefined],
+  ])("%s is withheld, and nothing is remembered of it", async (_, tool, url, answer) => {
+    const [{ api, text, release, asked }, state] = [await held(url, answer), folder()];
+    const [key, server] = [await keyIn(state), await serve(text, { state })];
+    const call = (name, args) => server.call(name, args, { key });
+    const reading = call(tool, tool === "brief" ? {} : { name: "slow" });
+    await asked();
+    await remit(["sessions", "clear", "k", "--state", state]);
+    release();
+    const { error, json } = await reading;
+    expect(error).toMatchObject({ code: "flow.refused", sent: "yes" });
+    expect(JSON.stringify(json)).not.toContain("/docs/");
+    expect(codeOf(await call("create_issue", { ...NEW_ISSUE, title: "/docs/slow" }))).toBe("flow.refused");
+    expect([codeOf(await call("read_doc", { name: "x" })), codeOf(await call("send_mail", {}))]).toEqual([
+      "ok",
+      "flow.refused",
+    ]);
+    expect(api.writes()).toEqual([]);
+  });
+
+  test("a result with no label is given", async () => {
+    const [{ text, release, asked }, state] = [await held("/contacts"), folder()];
+    const [key, server] = [await keyIn(state), await serve(text, { state })];
+    await server.call("read_doc", { name: "x" }, { key });
+    const listing = server.call("list_contact", {}, { key });
+    await asked();
+    expect((await remit(["sessions", "clear", "k", "--state", state])).code).toBe(0);
+    release();
+    expect(codeOf(await listing)).toBe("ok");
+  });
+
+  test("a labelled route is cut", async () => {
+    const [{ api, text, release, asked }, state] = [await held("/pages/slow"), folder()];
+    const [key, proxy] = [await keyIn(state), await serveProxy(text, { state })];
+    const reading = proxy.send(`${api.url}/pages/slow`, { key });
+    await asked();
+    await remit(["sessions", "clear", "k", "--state", state]);
+    expect((await reading).status).toBe(403);
+    release();
+    expect((await proxy.send(`${api.url}/pages/slow`, { key })).status).toBe(200);
+  });
+});
+
 test("the cache does not give a cleared session what a redirect fetched without that redirect's label", async () => {
   const api = await office(({ url }, response) =>
     url === "/docs/moved" ? response.writeHead(302, { location: "/docs/closed" }).end() : undefined,

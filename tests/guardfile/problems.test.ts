@@ -50,6 +50,11 @@ describe("errors", () => {
     ["data.repeated-key", grant("set a=1 { a 2 }")],
     ["expression.syntax", grant('fail-when "n == 1"')],
     ["grant.conflict", grant('raw-response; select "a"')],
+    ["header.value", wrap(`header "X-Note" "a\\nb"\n${GRANT}`)],
+    [
+      "header.value",
+      'wrap notes { mcp http { url "https://notes.example/mcp"; header "X-Note" "a\\nb" }; can call read }',
+    ],
     ["header.reserved", wrap(`header "Host" "other.example"\n${GRANT}`)],
     ["header.reserved", wrap(`header "authorization" "x"\n${GRANT}`)],
     ["http.bad-path", wrap('can get thing { path "@other.example/a" }')],

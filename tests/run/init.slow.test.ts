@@ -35,6 +35,12 @@ async function init({
   return { text, told: ran.stderr, bases, options };
 }
 
+test("the command that it prints can be pasted, whatever the file's name", async () => {
+  const options = { cwd: folder(), env: { ...NOTHING, PATH: process.env.PATH, HOME: folder() } };
+  const { stderr } = await remit(["init", "--agent", "claude-code", "x y'.kdl"], options);
+  expect(stderr).toContain(String.raw`remit run 'x y'\''.kdl' -- claude`);
+});
+
 describe("a remote", () => {
   test.each([
     ["https://github.com/acme/web.git", "https://github.com", "acme/web"],

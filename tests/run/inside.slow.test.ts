@@ -210,7 +210,7 @@ describe.skipIf(!CAN_CONFINE || !CURL)("its ways out (needs bubblewrap and curl)
       "remit: allowed 2 calls: get_note 2",
       "remit: refused 2 calls:",
       `remit:   DELETE ${notes.url}/notes/1 (proxy.not-granted), 2 times`,
-      "remit: the lines that would allow them: remit suggest agent.kdl",
+      "remit: to see how to allow them, and which grants are unused: remit suggest agent.kdl",
       "",
     ]);
   });

@@ -86,6 +86,8 @@ describe("keys", () => {
     await remit(["approvals", "approve", id, "--state", state]);
     expect((await calling).error).toBeUndefined();
     expect(upstream.seen).toHaveLength(sent + 1);
+    const { stdout } = await remit(["audit", "list", "--json", "--state", state]);
+    expect(stdout).toMatch(/"approval": ?"operator"/);
     await client.close();
   });
 

@@ -13,7 +13,8 @@ import { print, printJson, sayNo, tell, tellProblems } from "../output.ts";
 
 type Options = GuardOptions & Readonly<{ strict?: boolean; pedantic?: boolean; json?: boolean }>;
 
-const NO_LEAK = "no way found: there is no sequence from untrusted and private content to a sender that nothing holds";
+const NO_LEAK =
+  "no way found: once untrusted text and private data are read, a rule or a person checks each call that sends";
 
 async function check(files: string[], options: Options): Promise<void> {
   const { guard, problems: compiling } = await compileFiles(files, options);

@@ -13,7 +13,7 @@ import { pathExists, readWhole } from "../../system/files.ts";
 import { appendText, createFile, notWritten } from "../../system/write.ts";
 import { printEntry, serverName } from "../client-entry.ts";
 import { compileFiles, type GuardOptions, repeated, withGuardOptions } from "../load.ts";
-import { asOperand, stepsLeft } from "../login/commands.ts";
+import { asOperand, nextCommand, stepsLeft } from "../login/commands.ts";
 import { fail, print, tell, tellProblems } from "../output.ts";
 import type { Starter } from "../upstreams.ts";
 
@@ -92,7 +92,10 @@ async function start(file: string, operands: readonly string[], options: Options
   tellProblems(problems);
   proposeRules(file, guard);
   if (guard === undefined) tell(`wrote ${file}, which does not compile until the above is mended`);
-  else tell(`wrote ${file}, which grants ${[...guard.tools.keys()].join(", ")}\nnext: remit describe ${file}`);
+  else
+    tell(
+      `wrote ${file}, which grants ${[...guard.tools.keys()].join(", ")}\nnext: ${nextCommand(["describe", asOperand(file)], options)}`,
+    );
   return undefined;
 }
 
@@ -111,15 +114,17 @@ async function startAgent(agent: AgentName, file: string, options: Options): Pro
   for (const note of notes) tell(`note: ${printable(note)}`);
   const unset = addressesOf(guard, "env").filter((name) => !process.env[name]);
   const first = unset.length === 0 ? "" : `set ${listed(unset, "and")}, which the agent never sees; then\n      `;
-  if (agent === "codex-login") tell(`sign in once: remit run ${file} -- codex login --device-auth`);
-  tell(`next: ${first}remit run ${file} -- ${AGENTS[agent].program}`);
+  const run = nextCommand(["run", asOperand(file)], options);
+  if (agent === "codex-login") tell(`sign in once: ${run} -- codex login --device-auth`);
+  tell(`next: ${first}${run} -- ${AGENTS[agent].program}`);
   print(file);
 }
 
 async function connect(client: ClientName, file: string, options: Options): Promise<void> {
   const { guard } = await compileFiles([file], options);
   const [name, { state, profile }] = [serverName(file, client), options];
-  if (guard === undefined) tell(`note: ${file} is missing or does not compile; see \`remit check ${file}\``);
+  if (guard === undefined)
+    tell(`note: ${file} is missing or does not compile; see \`${nextCommand(["check", asOperand(file)], options)}\``);
   printEntry(name, { client, file, guard, project: process.cwd(), state, profile }, ({ isShared }) => {
     const place = client === "codex" && !isShared ? "~/.codex/config.toml" : PROJECT_FILES[client];
     return `add this to ${place}:`;

@@ -46,7 +46,7 @@ export class Tally {
       `refused ${counted(this.#refusals, "call")}:`,
       ...refused,
       ...more,
-      `the lines that would allow them: ${suggest}`,
+      `to see how to allow them, and which grants are unused: ${suggest}`,
     ];
   }
 }

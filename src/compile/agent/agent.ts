@@ -7,11 +7,11 @@ import { liesInObeyed } from "../../decide/obeyed.ts";
 import { openedOrigins, proxiedTools, tunnelEndpoints } from "../../decide/proxied.ts";
 import { goesAround } from "../../kinds/tunnel/policy.ts";
 import { AGENT_HOME, type Agent, CERTIFICATE_VARIABLES, MCP_PROGRAM, PROXY_VARIABLES } from "../../model/agent.ts";
-import { credentialsOf } from "../../model/profile.ts";
 import type { SandboxPath } from "../../model/sandbox.ts";
 import type { Node } from "../node.ts";
 import { variable } from "../program.ts";
 import { readPaths } from "../sandbox.ts";
+import { credentialsOf } from "../values.ts";
 import type { Shared } from "../wrap.ts";
 
 /** remit sets these itself. */

@@ -4,9 +4,12 @@ import { type Follows, givesLabel } from "../../decide/flow/judge.ts";
 import { isExcepted } from "../../decide/flow/meets.ts";
 import { dependsOnSteps, labelsOfSteps } from "../../decide/flow/steps.ts";
 import { flowOf } from "../../model/flow.ts";
+import type { History } from "../../model/history.ts";
 import type { Result, Success } from "../../model/outcome.ts";
+import type { Eventually } from "../../system/eventually.ts";
 import { type LoginIds, loginsForCache } from "../cache.ts";
 import type { AllowedCall, IncomingCall } from "../call.ts";
+import { mayLabel, resultCleared } from "./cleared.ts";
 import { sessionName } from "./name.ts";
 
 // How a call's session goes along with it: into the decision, and on to its steps, redirects and repeats.
@@ -62,4 +65,14 @@ export function stepOf(action: AllowedCall, step: Call): Call {
   const all = lifted === "all" ? lifted : [...lifted, ...excepted.map(({ after }) => after)];
   const cleared = action.caller.history?.cleared ?? 0;
   return { ...step, follows: { counted: step.tool === action.tool.name, lifted: all, cleared } };
+}
+
+/** `result`, unless the session has been cleared `since` the call's record. `watchSession` sees to what is streamed. */
+export function unlessCleared(call: AllowedCall, since: History | undefined, result: Result): Eventually<Result> {
+  const { guard, tool, caller, runtime } = call;
+  if (tool.proxyOnly || !mayLabel(guard, tool)) return result;
+  return runtime.services.state.sessions.read(sessionName(runtime.services, caller.principal)).then((now) => {
+    if (isRefusal(now)) return now;
+    return now.cleared === (since ?? caller.history)?.cleared ? result : resultCleared();
+  });
 }

@@ -1,11 +1,10 @@
-import { denied, invalid, isRefusal, type Refusal } from "../../base/failure.ts";
+import { invalid, isRefusal, type Refusal } from "../../base/failure.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
 import { quoted } from "../../base/text.ts";
-import { labelsOfSteps } from "../../decide/flow/steps.ts";
 import type { BackgroundActions } from "../../gate/background/actions.ts";
+import { mayLabel, resultCleared } from "../../gate/session/cleared.ts";
 import type { Gate } from "../../gate/types.ts";
 import { maySee, type Principal } from "../../model/caller.ts";
-import { flowOf } from "../../model/flow.ts";
 import { deserialize } from "../../model/outcome.ts";
 import { type ActionRow, attemptsOf } from "../../state/background/action.ts";
 import { noStateKey, outcomeUnknown } from "../../state/blocked.ts";
@@ -61,7 +60,6 @@ async function find({ state }: Gate, id: string, { principal }: RouteRequest): P
   );
 }
 
-/** A result from before the session was cleared would bring content into it that it has no label for. */
 async function checkNotCleared(
   gate: Gate,
   { tool: name, created }: FoundAction,
@@ -69,15 +67,10 @@ async function checkNotCleared(
 ): Promise<Refusal | undefined> {
   const { guard, state } = gate;
   const tool = guard.tools.get(name);
-  if (guard.flow === undefined || (tool && flowOf(guard, tool).labels.length + labelsOfSteps(guard, tool).length === 0))
-    return undefined;
+  if (guard.flow === undefined || (tool && !mayLabel(guard, tool))) return undefined;
   const cleared = await state.sessions.clearedAt(gate.sessionOf(principal));
   if (isRefusal(cleared) || cleared < created) return isRefusal(cleared) ? cleared : undefined;
-  return denied(
-    "flow.refused",
-    "the session was cleared after this began, so its result is not shown",
-    "start it again, if that is safe",
-  );
+  return resultCleared();
 }
 
 async function endOf(gate: Gate, row: FoundAction, principal: Principal): Promise<JsonObject> {

@@ -41,9 +41,6 @@ function readHeaders({ node: wrap, values }: Wrap): [string, Template][] {
     else if (/^(authorization|content-type)$/i.test(name)) {
       const hint = "use `auth` for credentials, and a grant's `content-type` for its body";
       node.error("header.reserved", `remit sets the header ${name} itself`, hint);
-    } else if (template.some((part) => typeof part === "string" && /[^\t\x20-\x7e\x80-\xff]/.test(part))) {
-      const hint = "remove line breaks and non-Latin text";
-      node.error("header.value", `the value of ${name} holds a character that a header cannot`, hint);
     }
     return [[name, template]];
   });
