@@ -102,13 +102,22 @@ function attempt(
   }
 }
 
+function numberFault({ value, text }: Literal): [message: string, hint: string] | undefined {
+  if (typeof value !== "number") return undefined;
+  if (!Number.isFinite(value)) return ["this number is not finite", "put it in quotes if it is text"];
+  // The library takes these for hexadecimal digits, and would go on through a `;` into the next node.
+  if (/[:;<=>?]/.test(text))
+    return ["this number runs into what follows it", "put a space after it, or quotes around text"];
+  return undefined;
+}
+
 /** One value as the library reads it, if it has no fault. */
 function readLiteral(token: string, at: Span, { budget }: File): Literal | undefined {
   const document = budget.charge(PRICE.libraryWord + token.length / 8) ? attempt(parse, `a ${token}`) : undefined;
   const [node, ...others] = document instanceof InvalidKdlError ? [] : (document?.nodes ?? []);
   const entry = others.length === 0 && node?.entries.length === 1 ? node.entries[0] : undefined;
   const literal = entry && literalOf(entry, at);
-  return typeof literal?.value === "number" && !Number.isFinite(literal.value) ? undefined : literal;
+  return literal && numberFault(literal) === undefined ? literal : undefined;
 }
 
 function spanOf(element: KdlNode | Entry, file: File): Span {
@@ -130,8 +139,8 @@ function convert(source: KdlNode, file: File): Node {
   }
   for (const entry of source.entries) {
     const literal = literalOf(entry, spanOf(entry, file));
-    if (typeof literal.value === "number" && !Number.isFinite(literal.value))
-      report("value.type", literal.at, "this number is not finite", "put it in quotes if it is text");
+    const fault = numberFault(literal);
+    if (fault !== undefined) report("value.type", literal.at, ...fault);
     const name = entry.name?.name;
     if (name === undefined) args.push(literal);
     // KDL would keep the last in silence.

@@ -16,7 +16,10 @@ type Scan = {
   readonly tooLong?: number;
   /** The offsets of curly quotes that stand where straight ones were meant. KDL would take them as part of a word. */
   readonly curly: readonly number[];
-  /** The text with `name=true` spelt `name=#true`: existing files mix the two, which neither KDL version allows. */
+  /**
+   * The text with `name=true` spelt `name=#true`: existing files mix the two, which neither KDL version allows. And with
+   * a space between a hexadecimal number and a `;`, which the library would take for a digit.
+   */
   readonly modern: string;
   /** Its names, values and escapes. */
   readonly words: number;
@@ -40,8 +43,8 @@ export function scan(text: string, maxWords = Number.POSITIVE_INFINITY): Scan {
     else if (found === "//") token.lastIndex = endOf(/[\r\n\f\v\u0085\u2028\u2029]/g, text, after);
     else if (found === "/*") token.lastIndex = endOfComment(text, after);
     else if (found.endsWith('"')) token.lastIndex = endOfString(text, after, found);
-    else if (found === "=") {
-      modern += `${text.slice(copied, after)}#`;
+    else if (found === "=" || (text[after] === ";" && /^[+-]?0x/.test(found))) {
+      modern += text.slice(copied, after) + (found === "=" ? "#" : " ");
       copied = after;
     } else if (CURLY.includes(found) && /[\s=]/.test(text[match.index - 1] ?? " ") && curly.length < 20)
       curly.push(match.index);

@@ -28,7 +28,25 @@ test("the examples read the same at any size", async () => {
 
 test("so does any run of KDL's tokens, well formed or not", async () => {
   const values = ["a", "b-c", '"x y"', '"\\n"', '#"r"#', '"""\n  m\n  """', "1", "0x1f", "#true", "true", '"é🔑"', "-"];
-  const marks = ["=", "{", "}", " {", ";", "\n", "\r\n", "/-", "/* c */", "// c\n", "\\\n", "(t)", '"', "#", "\u00a0"];
+  const marks = [
+    "=",
+    "{",
+    "}",
+    " {",
+    ";",
+    "\n",
+    "\r\n",
+    "/-",
+    "/* c */",
+    "// c\n",
+    "\\\n",
+    "(t)",
+    '"',
+    "#",
+    ":",
+    "?",
+    "\u00a0",
+  ];
   const token = fc.oneof(
     {
       arbitrary: fc.constantFrom(...values.map((value) => ` ${value}`), " k=1", ' j="v"', " { n }\n", "\n"),
@@ -40,4 +58,23 @@ test("so does any run of KDL's tokens, well formed or not", async () => {
     fc.asyncProperty(fc.array(token, { maxLength: 10 }), (tokens) => expectSame(`n${tokens.join("")}`)),
     runs(500),
   );
+});
+
+test("a `;` after a hexadecimal number ends its node", async () => {
+  const { nodes, problems } = await read("restrict id like 0x1f; never delete thing");
+  const texts = nodes.map(({ name, args }) => [name, ...args.map(({ text }) => text)].join(" "));
+  expect([texts, problems]).toEqual([["restrict id like 0x1f", "never delete thing"], []]);
+});
+
+test.each(["n 0x1f;b", "n 0x1:2", "n 0x1=2", "n k=0x1?", 'n r"older" 0x1f;b'])(
+  "%s reads the same at any size",
+  expectSame,
+);
+
+test.each(["n 0x1:2", "n 0x1=2", "n k=0x1?", 'n r"older" 0x1f;b'])("%s is an error", async (text) => {
+  const file = { name: "a.kdl", path: "/a.kdl", trusted: true, problems: [], budget: new Budget("trusted") };
+  const [node] = (await parseNodes(text, file)).nodes;
+  node.markRead();
+  node.reportUnread();
+  expect(file.problems).toMatchObject([{ code: "value.type", message: "this number runs into what follows it" }]);
 });
