@@ -46,9 +46,9 @@ export function agentFacts({ presets, read, write, env, passEnv, decoys, files }
     ...some(
       write.map(quoted),
       (list) =>
-        `reads and writes ${list}, but cannot read hidden files or change what git, a client or an editor obeys`,
+        `reads and writes ${list}, except what \`hide\` names; what git, a client or an editor obeys is read-only`,
     ),
-    ...some(read.map(quoted), (list) => `reads ${list}, except hidden files`),
+    ...some(read.map(quoted), (list) => `reads ${list}, except what \`hide\` names`),
     ...(read.length + write.length === 0 ? ["sees none of your files"] : []),
     ...some(passEnv, (list) => `gets ${list} from remit's environment`),
     ...some(decoys, (list) => `gets a harmless stand-in as ${list}`),

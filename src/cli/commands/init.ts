@@ -91,11 +91,9 @@ async function start(file: string, operands: readonly string[], options: Options
   const { guard, problems } = await compileFiles([file], options);
   tellProblems(problems);
   proposeRules(file, guard);
+  const next = nextCommand(["describe", asOperand(file)], options);
   if (guard === undefined) tell(`wrote ${file}, which does not compile until the above is mended`);
-  else
-    tell(
-      `wrote ${file}, which grants ${[...guard.tools.keys()].join(", ")}\nnext: ${nextCommand(["describe", asOperand(file)], options)}`,
-    );
+  else tell(`wrote ${file}, which grants ${[...guard.tools.keys()].join(", ")}\nnext: ${next}`);
   return undefined;
 }
 

@@ -32,15 +32,8 @@ export function* choices(tool: Tool, rules: readonly SetRule[], given: Choice): 
     if (rule === undefined) return yield choice;
     const keys = rule.inputs.map(pathKey);
     if (keys.every((key) => choice.has(key))) {
-      if (
-        rule.set.members.has(
-          memberFor(
-            rule,
-            keys.map((key) => choice.get(key)),
-          ),
-        )
-      )
-        yield* extend(rest, choice);
+      const texts = keys.map((key) => choice.get(key));
+      if (rule.set.members.has(memberFor(rule, texts))) yield* extend(rest, choice);
       return;
     }
     const wanted = rule.inputs.map(asked);
