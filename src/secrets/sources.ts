@@ -141,7 +141,8 @@ export function fill(template: Template, readers: Readers): Eventually<string | 
     return andThen(resolve(readers, part), (piece) => (isRefusal(piece) ? piece : text + piece));
   };
   let filled: Eventually<string | Refusal> = "";
-  for (const part of template) filled = andThen<string | Refusal, string | Refusal>(filled, (text) => append(text, part));
+  for (const part of template)
+    filled = andThen<string | Refusal, string | Refusal>(filled, (text) => append(text, part));
   return filled;
 }
 

@@ -92,7 +92,7 @@ export class Approvals {
     return this.#store.read(() => statusOf(id));
   }
 
-  /** The person who answered, unless it was the operator. */
+  /** The person who answered, or `console`. Nothing, if it was the operator at a terminal. */
   async answeredBy(id: string): Promise<string | undefined | Refusal> {
     const row = await this.#store.read(() =>
       one<{ sealed: string | null }>("SELECT sealed FROM approvals WHERE id = ?", id),
@@ -106,9 +106,8 @@ export class Approvals {
   async answer(id: string, approved: boolean, by = operatorAt("cli")): Promise<boolean | Refusal> {
     const seal = await this.#seal();
     if (isRefusal(seal)) return seal;
-    // The waiting process would put any other answer down to the console.
-    const person =
-      isPersonName(by.principal) || by.surface === "cli" ? seal.encrypt(`answer ${id}`, by.principal) : null;
+    const who = isPersonName(by.principal) ? by.principal : by.surface === "console" ? "console" : undefined;
+    const answerer = who === undefined ? null : seal.encrypt(`answer ${id}`, who);
     const leases = this.#leases;
     return this.#store.write(function* () {
       if ((yield* statusOf(id)) !== "waiting" || (yield* isAbandoned(leases, id))) return false;
@@ -116,7 +115,7 @@ export class Approvals {
       const question = seal.decrypt<JsonObject>(`approval ${id}`, row?.sealed ?? "");
       if (question === undefined) return noStateKey("different");
       const [status, event] = approved ? (["approved", "approve"] as const) : (["refused", "refuse"] as const);
-      yield* run("UPDATE approvals SET status = ?, sealed = ? WHERE id = ?", status, person, id);
+      yield* run("UPDATE approvals SET status = ?, sealed = ? WHERE id = ?", status, answerer, id);
       const note = `the ${question.about} of ${question.tool}, for ${question.principal}`;
       yield* recordAct({ event, target: id, note }, by);
       return true;

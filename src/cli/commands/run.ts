@@ -5,7 +5,7 @@ import { openGate } from "../../gate/gate.ts";
 import type { Gate } from "../../gate/types.ts";
 import { tokenSourcesOf } from "../../model/token.ts";
 import { projectId } from "../../programs/agent/folders.ts";
-import { consoleConsent, type WaitingPlace } from "../../serve/console/consent.ts";
+import { type Announce, consoleConsent } from "../../serve/console/consent.ts";
 import { surfacesInside } from "../../serve/proxy/inside.ts";
 import { stateLocation } from "../../state/location.ts";
 import { realPath } from "../../system/files.ts";
@@ -24,13 +24,10 @@ const MAX_NOTES = 20;
 const say = (line: string): void => tell(`remit: ${line}`);
 
 /** The agent has the terminal, so a question waits in the state, and the terminal rings. */
-function waitingFor(stateOption: string): WaitingPlace {
-  return {
-    by: "operator",
-    announce(_gate, { tool }, id) {
-      const line = `remit: ${tool} waits for approval. In another terminal: remit approvals list${stateOption}  (${id})`;
-      process.stderr.write(process.stderr.isTTY ? `\u0007\r\n${printable(line)}\r\n` : `${printable(line)}\n`);
-    },
+function ringing(stateOption: string): Announce {
+  return (_gate, { tool }, id) => {
+    const line = `remit: ${tool} waits for approval. In another terminal: remit approvals list${stateOption}  (${id})`;
+    process.stderr.write(process.stderr.isTTY ? `\u0007\r\n${printable(line)}\r\n` : `${printable(line)}\n`);
   };
 }
 
@@ -80,7 +77,7 @@ async function run(operands: string[], options: Options): Promise<void> {
     log: logToStderr,
     // It lasts as long as the agent's HOME, in which a conversation can be resumed.
     session: { name: `run:${projectId(realPath("."))}` },
-    consent: consoleConsent(() => gate, waitingFor(stateOption)),
+    consent: consoleConsent(() => gate, ringing(stateOption)),
   });
   await tellMissingLogins(gate, options);
   await runUnder(gate, argv, options, `remit suggest ${shellWord(files[0] ?? "")}${stateOption}`);

@@ -34,7 +34,8 @@ export function isLike(globs: readonly Glob[], text: string | undefined): boolea
   if (text === undefined || DOT_PIECE.test(text.replace(/[\t\n\r]/g, "").trim()) || HOST_END.test(text)) return false;
   const addresses = (one: string): number => one.split("@").length;
   const isOneAddress = ({ text: glob }: Glob): boolean =>
-    !glob.includes("@") || (addresses(text) === addresses(glob) && !/[\s\p{Cc},;<>%!"()\\\uff20\ufe6b]|=\?/u.test(text));
+    !glob.includes("@") ||
+    (addresses(text) === addresses(glob) && !/[\s\p{Cc},;<>%!"()\\\uff20\ufe6b]|=\?/u.test(text));
   return globs.some((glob) => globMatches(glob, text) && isOneAddress(glob));
 }
 

@@ -5,20 +5,13 @@ import type { Gate } from "../../gate/types.ts";
 
 const POLL_MS = 200;
 
-/** `by` is for the record. `announce` says that a question has begun to wait. */
-export type WaitingPlace = { readonly by: string; announce(gate: Gate, question: Question, id: string): void };
+/** Says that a question has begun to wait. */
+export type Announce = (gate: Gate, question: Question, id: string) => void;
 
-const IN_THE_CONSOLE: WaitingPlace = {
-  by: "console",
-  announce: ({ log }, { tool, principal }, id) =>
-    log("info", "waiting for approval in the console", { tool, principal, id }),
-};
+const inTheLog: Announce = ({ log }, { tool, principal }, id) =>
+  log("info", "waiting for approval in the console", { tool, principal, id });
 
-async function waitForOperator(
-  gate: Gate,
-  question: Question,
-  { by, announce }: WaitingPlace,
-): Promise<Answer | undefined> {
+async function waitForOperator(gate: Gate, question: Question, announce: Announce): Promise<Answer | undefined> {
   const {
     state: { approvals },
     log,
@@ -40,8 +33,8 @@ async function waitForOperator(
       await sleep(POLL_MS, undefined, { signal: over }).catch(() => {});
       const status = await approvals.status(id);
       if (status === "approved" || status === "refused") {
-        const person = await approvals.answeredBy(id);
-        if (!isRefusal(person)) return { approved: status === "approved", by: person ?? by };
+        const by = await approvals.answeredBy(id);
+        if (!isRefusal(by)) return { approved: status === "approved", by: by ?? "operator" };
       }
       if (status === "expired" && Date.now() < expiresAt) break;
     }
@@ -53,6 +46,6 @@ async function waitForOperator(
 }
 
 /** Leaves each question in the state, where any console over that state and `remit approvals` show it. */
-export function consoleConsent(gate: () => Gate, waiting = IN_THE_CONSOLE): Consent {
-  return { ask: (question) => waitForOperator(gate(), question, waiting) };
+export function consoleConsent(gate: () => Gate, announce = inTheLog): Consent {
+  return { ask: (question) => waitForOperator(gate(), question, announce) };
 }
