@@ -159,6 +159,16 @@ describe("secrets", () => {
     expect([args, env.A, env.B, env.C]).toEqual([["--token", "-hunter2"], "one", undefined, "two"]);
   });
 
+  test("that is joined to its flag, has a space in a URL, or begins as a path does", async () => {
+    const args = ["-phunter2", "-uann:sesame", "postgres://app:my pony@db/main", "-p8080", "-parallel"];
+    const env = { DB_PASSWORD: "/moon.rise", LOOK_UP: "/k3J9xQ2mZ7" };
+    const { all, call } = await imported({ ".mcp.json": json({ mcpServers: { s: stdio({ env }, ...args) } }) });
+    expect(["hunter2", "sesame", "pony", "moon", "k3J9"].filter((secret) => all.includes(secret))).toEqual([]);
+    expect(all).toContain('S_SECRET: from "s", argument 2, after "-p"');
+    const set = { ...env, S_SECRET: "hunter2", S_SECRET_2: "ann:sesame", S_SECRET_3: args[2] };
+    expect(await call("look", set)).toMatchObject({ args, env });
+  });
+
   test("that a file, a default or a prompt gives", async () => {
     const s = stdio({ envFile: "${workspaceFolder}/.env", cwd: "sub" }, "${workspaceFolder}/data");
     const servers = { s, asks: stdio({ env: { KEY: "${input:api-key}" } }) };
@@ -189,6 +199,13 @@ describe("secrets", () => {
     ["", '{\\"token\\":\\"abc\\"}', true],
     ["", "scott/tiger@db:1521/orcl", true],
     ["", "nats://abc@db:4222", true],
+    ["", "postgres://app:open sesame@db/main", true],
+    ["", "postgres://app:12 monkeys@db/main", true],
+    ["DB_PASSWORD", "./open.up", true],
+    ["SHARED", "/k3J9xQ2mZ7/aB3", true],
+    ["SHARED", "/opt/Python311/myProject", false],
+    ["TLS_KEY", "./certs/server.pem", false],
+    ["", "tool http://localhost:3000/mcp --with other@1", false],
     ["--user", "ann:abc", true],
     ["--license", "AB12-CD34", true],
     ...["PGPASS", "DBPWD", "PRIVATEKEY", "MNEMONIC"].map((name) => [name, "abc", true]),

@@ -31,7 +31,7 @@ function tokensIn(text: string): string[] {
 const NAMED =
   /(?<![\w./-])(?=([\w.-]+)\\*["']?\s*[=:]\s*\\*["']?(?:(?:bearer|basic|token)\b\s*)?([^\s"'&;,]*)|(--[\w-]+)\s+["']?([^\s"'-][^\s"']*))/gi;
 const USERINFO =
-  /:\/\/[^/\s:@]*:([^\s]+)@|(?:https?|wss?|nats):\/\/([^/\s:@]+)@|^\w+(?::(?=[^\s/]+@tcp\()|\/(?=\S+@[\w.-]+:\d+[/:]))(\S+)@/g;
+  /:\/\/[^/\s:@]*:(\S+|[^\n/@]+)@|(?:https?|wss?|nats):\/\/([^/\s:@]+)@|^\w+(?::(?=[^\s/]+@tcp\()|\/(?=\S+@[\w.-]+:\d+[/:]))(\S+)@/g;
 
 /** What a text holds by the look of it, whatever it is given as. */
 export function secretsIn(text: string): string[] {
@@ -44,9 +44,19 @@ export function secretsIn(text: string): string[] {
 
 export const isSwitch = (text: string): boolean => /^(|true|false|yes|no|on|off|none|[01])$/i.test(text);
 
+/** A password can begin with a slash too, so only the usual endings make a path of it. */
+export const isKeyFile = (text: string): boolean =>
+  /^(~|\.{0,2})\/.*\.(json|pem|key|pub|crt|cer|der|p8|p12|pfx|jks|txt|ya?ml|toml|ini|conf|cfg|env|db|pickle)$/.test(
+    text,
+  );
+
+/** Changes between digits, small letters and capitals more often than a name does. */
+const isScrambled = (word: string): boolean => (word.match(/\d(?=[A-Za-z])|[a-z](?=[A-Z])/g) ?? []).length > 2;
+
 /** A path, an address, or a list of a few short words and numbers such as `eu-west-1`. */
 export function isPlain(text: string): boolean {
-  if (/^(~|\.{0,2}|[a-z]:)[\\/][^+=]*$|^[a-z][\w+]*:\/\//i.test(text)) return true;
+  if (/^(~|\.{0,2}|[a-z]:)[\\/][^+=]*$/i.test(text)) return !text.split(/[\W_]/).some(isScrambled);
+  if (/^[a-z][\w+]*:\/\//i.test(text)) return true;
   if (/[^,]{21}|\p{L}{13}/u.test(text)) return false;
   return text.split(/[\s.,:;/@_*-]+/).every((word) => /^(\p{Lu}?\p{Ll}*|\p{Lu}+|v?\d{1,8}[a-z]{0,2})$/u.test(word));
 }

@@ -18,6 +18,8 @@ const SETTING =
   /^(USER(NAME)?|LOGNAME|PATH|TMPDIR|DISPLAY|(LOCAL)?APPDATA|XDG_\w+)$|_(DIR|PATH|HOME|ROOT|FILE|FOLDER|REGION|PROFILE|LEVEL|ENV|PORT|HOST)$/;
 /** Short flags that often take a password or a key. */
 const SHORT_FLAG = /^-[pPkKtua]$/;
+/** One of those with its value in the same word. `-token=x` is a long flag with one dash. */
+const JOINED_FLAG = /^-[pPkKtua](?![a-z-]*(=|$))/;
 const PACKAGE = /^[@a-z][a-z\d._-]*(\/[a-z\d._-]+)+([@:][\w.-]+)?$/;
 
 function inEnvFile(entry: JsonObject, { config }: Reading): [string, string, Parts][] {
@@ -53,10 +55,12 @@ function readWords(words: readonly string[], given: JsonObject, reading: Reading
     const before = words[at - 1] ?? "";
     // A token can begin with a dash, and is then longer than any short flag.
     const isValue = !word.startsWith("-") || (isSecretName(before) && /^-[^-]{4}/.test(word));
-    const flag = isValue && /^--?[\w-]+$/.test(before) ? before : "";
-    const isDoubted = SHORT_FLAG.test(flag) && !PACKAGE.test(word);
+    const after = !isValue && JOINED_FLAG.test(word) ? word.slice(0, 2) : "";
+    const [flag, value] = [after || (isValue && /^--?[\w-]+$/.test(before) ? before : ""), word.slice(after.length)];
+    const isDoubted = SHORT_FLAG.test(flag) && !PACKAGE.test(value);
     const where = at === 0 ? "its command" : `argument ${at}`;
-    return variables.clean(splitReferences(word, config, isLeft), { server, where, name: flag, isDoubted });
+    const place = { server, where, name: flag, isDoubted, after };
+    return [...(after === "" ? [] : [after]), ...variables.clean(splitReferences(value, config, isLeft), place)];
   });
 }
 

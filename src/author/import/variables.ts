@@ -3,7 +3,7 @@ import { freeName } from "../../review/free-name.ts";
 import { kdlString } from "../../review/kdl.ts";
 import { inodeOf, readTextFile } from "../../system/files.ts";
 import { isReference, literalOf, type Parts, type Reference, Unfit } from "./references.ts";
-import { isPlain, isSecretName, isSwitch, secretsIn } from "./secrets.ts";
+import { isKeyFile, isPlain, isSecretName, isSwitch, secretsIn } from "./secrets.ts";
 
 /** Where a text stands in a configuration. */
 type Place = {
@@ -14,6 +14,8 @@ type Place = {
   readonly name: string;
   /** A variable's or a header's value is a secret unless it is plainly none. An argument is one only if it looks so. */
   readonly isDoubted?: boolean;
+  /** The short flag that it is joined to, as in `-pSECRET`. */
+  readonly after?: string;
 };
 
 /** A variable that the user must set. `value` is what the configuration held, which only the first start sees. */
@@ -56,8 +58,7 @@ export class Variables {
     const isKnown = [...this.secrets].some((one) => one.length >= TELLING_LENGTH && text.includes(one));
     if (isKnown || secretsIn(own).length > 0) return true;
     if (/^--?(u|user|login)$/.test(name) && /^(?!\d*:)[^:]*:./.test(rest)) return true;
-    const isFile = /^(~|\.{0,2})\/.*\.\w{2,5}$/.test(rest);
-    return !isFile && (isSecretName(name) || (isDoubted === true && !isPlain(rest)));
+    return !isKeyFile(rest) && (isSecretName(name) || (isDoubted === true && !isPlain(rest)));
   }
 
   /** `parts`, with no secret left in them, and with a variable for each input. */
@@ -70,7 +71,8 @@ export class Variables {
     const isPart = (place.isDoubted || isSecretName(place.name)) && flag + named !== "";
     const lead = isPart || secretsIn(found).length > 0 ? "" : found;
     const value = [isReference(first) ? first : first.slice(lead.length), ...rest].map(filled).join("");
-    const where = lead === "" ? place.where : `${place.where}, after ${JSON.stringify(lead)}`;
+    const before = (place.after ?? "") + lead;
+    const where = before === "" ? place.where : `${place.where}, after ${JSON.stringify(before)}`;
     const name = (lead === "" ? "" : named || flag) || place.name;
     return [lead, this.hold(value, { ...place, where, name })].filter((part) => part !== "");
   }
