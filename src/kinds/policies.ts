@@ -60,8 +60,8 @@ export type Policy<K extends Kind = Kind> = {
   } | null;
   /** For calls that are written in a query language. */
   readonly document: {
-    /** The operations in the call. Where the tool `takesDocument`, each must meet a condition by itself. */
-    parts(call: Planning<K>): readonly DocumentPart[];
+    /** The operations in the call, each of which must meet a condition by itself. Absent for a tool with no document. */
+    parts(call: Planning<K>): readonly DocumentPart[] | undefined;
     /** Whether a document that the guardfile spells out has these arguments side by side. */
     hasArguments(effect: Effect<K>, names: readonly string[]): boolean;
     /** A result under the names of its fields, whatever the document called them. A field that it asks for twice makes two. */

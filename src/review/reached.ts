@@ -46,7 +46,7 @@ function pathsOf(reach: Reach): string[] {
     case "folder":
       return [reach.root];
     case "database":
-      return reach.file === undefined ? [] : [reach.file];
+      return reach.driver === "sqlite" ? [reach.file ?? reach.folder] : [];
     case "program": {
       const { cwd, sandbox } = reach.program;
       const mounts = sandbox?.filesystem ? visiblePaths(sandbox.filesystem) : [];

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { mock } from "../support/mock.ts";
-import { open, problemsOf } from "../support/remit.ts";
+import { folder, open, problemsOf, remit } from "../support/remit.ts";
 
 let reply = null;
 const api = await mock(() => reply ?? { data: { ok: 1 } });
@@ -108,6 +108,43 @@ test("keep-to-one goes by the arguments, whatever fills them", async () => {
   const calls = [{ o: "acme", r: "vault" }, { o: "acme" }, { r: "web" }, { o: "acme", r: "web" }];
   expect(await codesOf(guard, "search_thing", calls)).toEqual([...Array(3).fill("flow.other-value"), undefined]);
   expect(await codesOf(guard, "view_thing", [{}])).toEqual(["flow.other-value"]);
+});
+
+const WEB = 'options open { member "web" }';
+
+test("a condition holds for each argument of its name, whatever fills it", async () => {
+  const document = "mutation ($name: String!, $other: String) { a: zap(name: $name) b: zap(name: $other) c: ping }";
+  const guard = await open(wrap(grant(document, "", "add"), "", `${WEB}\nrequire add_thing { if name in open }`));
+  const calls = [{ name: "web", other: "vault" }, { name: "web" }, { name: "web", other: "web" }];
+  expect(await codesOf(guard, "add_thing", calls)).toEqual(["flow.refused", "flow.refused", undefined]);
+});
+
+test.each([
+  ["vault", "flow.refused"],
+  ["web", undefined],
+])("`unless` sees the value %s in the document", async (name, code) => {
+  const document = `query ($name: String!) { a: repository(name: $name) { id } b: repository(name: "${name}") { id } }`;
+  const rules = `${WEB}\nlabel private search_thing { unless name in open }\nafter private { refuse add_thing }`;
+  const guard = await open(wrap(grant(document), `can ${grant("mutation { zap }", "", "add")}`, rules));
+  expect(await codesOf(guard, "search_thing", [{ name: "web" }])).toEqual([undefined]);
+  expect(await codesOf(guard, "add_thing", [{}])).toEqual([code]);
+});
+
+test("a condition on a variable that no argument is named after holds for the variable", async () => {
+  const document = 'query ($repo: String!) { repository(name: $repo) { label(name: "bug") { id } } }';
+  const guard = await open(wrap(grant(document), "", `${WEB}\nrequire search_thing { if repo in open }`));
+  const calls = [{ repo: "vault" }, { repo: "web" }];
+  expect(await codesOf(guard, "search_thing", calls)).toEqual(["flow.refused", undefined]);
+});
+
+test("a document escapes a restriction only if it lacks the arguments", async () => {
+  const first = grant("query ($o: String!, $n: String!) { repository(owner: $o, name: $n) { id } }");
+  const warnings = async (document) => {
+    const root = folder({ "a.kdl": wrap(`${first}\ncan ${grant(document, "", "view")}`, ...REPOS) });
+    return (await remit(["check", "a.kdl"], { cwd: root })).stderr;
+  };
+  expect(await warnings('{ repository(owner: "acme", name: "web") { id } }')).toBe("");
+  expect(await warnings("{ search { id } }")).toContain('view_thing has no input "owner" or "name"');
 });
 
 test.each([

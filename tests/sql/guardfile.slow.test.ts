@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { mock } from "../support/mock.ts";
@@ -137,6 +138,18 @@ describe("review", () => {
     expect((await on("diff", shop("pgx", read), shop("postgres", read))).code).toBe(0);
   });
 
+  test.each([wrap("sqlite", "a.db", read), shop("sqlite", read)])(
+    "diff takes a moved guardfile to another SQLite file, and a copy to the same (%#)",
+    async (text) => {
+      const cwd = folder({ "old/guard.kdl": text, "new/guard.kdl": text });
+      for (const line of ["init -q", "add .", "-c user.name=t -c user.email=t@example.com commit -qm first"])
+        execFileSync("git", line.split(" "), { cwd });
+      const diff = async (old) => (await remit(["diff", old, "new/guard.kdl"], { cwd })).stdout;
+      expect(await diff("HEAD:old/guard.kdl")).toMatch(/now goes to another SQLite database/);
+      for (const old of ["HEAD:new/guard.kdl", "old/guard.kdl"]) expect(await diff(old)).toMatch(/^same/);
+    },
+  );
+
   test("a database is private data, and a write sends", async () => {
     const web = 'wrap web { can fetch page { url-prefix "https://docs.example" } }';
     expect((await on("check", shop("pgx", read, write) + web)).stderr).toMatch(
@@ -150,5 +163,20 @@ describe("review", () => {
     for (const beside of ["", 'hide "a.db"'])
       expect((await on("check", text + beside)).stderr).toContain("sql.file-exposed");
     expect((await on("check", `${text}hide "a.db*"`)).stderr).toBe("");
+  });
+
+  const sandboxed = (paths) =>
+    `wrap job { exec git; cwd "."; sandbox { require filesystem { ${paths} } }; can run it { argv "x"; sealed } }`;
+  test.each([
+    [sandboxed('read "."'), "", /job_it can open/],
+    [sandboxed('read "."'), 'hide "data/a.db*"', undefined],
+    [sandboxed('write "."'), 'hide "data/a.db*"', /job_it can put a journal/],
+    [sandboxed('write "."'), 'hide "data/**"', undefined],
+    ['agent { write "." }', 'hide "data/a.db*"', /the agent under `remit run` can put a journal/],
+    ['agent { write "." }', 'hide "data/**"', undefined],
+  ])("check on a SQLite file beside %s with %s", async (other, hide, words) => {
+    const { code, stderr } = await on("check", `${wrap("sqlite", "data/a.db", read)}${other}\n${hide}`);
+    expect([code, stderr.includes("sql.file-exposed")]).toEqual([0, words !== undefined]);
+    if (words) expect(stderr).toMatch(words);
   });
 });

@@ -1,4 +1,4 @@
-import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folder, open, remit, until } from "../support/remit.ts";
@@ -108,6 +108,16 @@ test("a crash or an endless statement ends only its own process", async () => {
   stop.abort();
   expect((await calling).error.code).toBe("call.cancelled");
   expect(sqlite(path, "select count(*) from t")).toEqual([[2]]);
+});
+
+test("a journal that a read cannot apply is named as the cause", async () => {
+  const { path, run } = made();
+  expect((await run("select * from t")).error).toBeUndefined();
+  writeFileSync(`${path}-journal`, "left by someone".repeat(50));
+  expect((await run("select * from t")).error).toMatchObject({
+    code: "sql.address",
+    message: expect.stringContaining("journal"),
+  });
 });
 
 test("a missing file is not created, and remit's state is no database", async () => {

@@ -27,6 +27,7 @@ const OFF: Reasons = {
     "wrap.mcp.command wrap.mcp.argv wrap.mcp.cwd wrap.mcp.env wrap.mcp.pass-env wrap.mcp.sandbox",
   "proxies are off": "wrap.http-proxy wrap.mcp.http-proxy mcp-upstream.http-proxy",
   "only a trusted file says what an agent may reach": "agent wrap.route wrap.git-remote",
+  "only a trusted file declares a database": "wrap.database wrap.can.sql",
   "only a trusted file has rules across calls": "label after remember require budget keep-to-one",
   "it leads outside the read roots": "wrap.inherit",
 };

@@ -11,12 +11,13 @@ export const documentParts = (call: Planning): readonly DocumentPart[] =>
   policyOf(call.tool).document?.parts(call) ?? [];
 
 export function meets(condition: Condition, call: Planning): boolean {
-  if (!call.tool.takesDocument) return argumentsMeet(condition, call);
-  const [parts, inputs] = [documentParts(call), condition.inputs.map((_, at) => ["rows", String(at)])];
-  return (
-    parts.length > 0 &&
-    parts.every((part) => holds({ ...condition, inputs }, { rows: rowsOf(part, condition.inputs) }, call))
-  );
+  const [isFixed, parts] = [!call.tool.takesDocument, policyOf(call.tool).document?.parts(call)];
+  if (isFixed && !argumentsMeet(condition, call)) return false;
+  if (parts === undefined) return isFixed;
+  // A fixed document may fill an argument of the same name from another variable, or by itself.
+  const onRows = { ...condition, inputs: condition.inputs.map((_, at) => ["rows", String(at)]) };
+  const meetsIn = (rows: Json[]): boolean => (isFixed && rows.length === 0) || holds(onRows, { rows }, call);
+  return parts.length > 0 && parts.every((part) => meetsIn(rowsOf(part, condition.inputs)));
 }
 
 function hasOnly(value: Json, paths: readonly InputPath[], depth: number): boolean {

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { globMatches } from "../../base/glob.ts";
 import { isWithin, relativePath } from "../../base/paths.ts";
 import { type Problem, warning } from "../../base/problem.ts";
@@ -6,6 +7,7 @@ import { isHidden } from "../../decide/hiding.ts";
 import { NO_AGENT } from "../../model/agent.ts";
 import { databaseWords } from "../../model/database.ts";
 import type { Guard } from "../../model/guard.ts";
+import type { FilesystemNeed } from "../../model/sandbox.ts";
 import { sampleCall } from "../../review/calls/witness.ts";
 import { brief, byField, type Finding, narrower, shown, unknown, wider } from "../../review/diff/change.ts";
 import { compareBound, insteadOf } from "../../review/diff/values.ts";
@@ -13,10 +15,10 @@ import { factsOf, NO_FLOWS, placeIn, said } from "../../review/facts.ts";
 import { reached } from "../../review/reached.ts";
 import type { Reviewer, Side } from "../reviewers.ts";
 
-/** What tells one database from another, wherever the guardfile is checked out. */
-function identityOf({ guard, tool }: Side<"sql">): object {
-  const { driver, address, folder } = tool.effect.database;
-  return { driver, address, folder: driver === "sqlite" && placeIn(guard, folder) };
+/** What tells one database from another. */
+function identityOf({ tool }: Side<"sql">): object {
+  const { driver, address, folder, file } = tool.effect.database;
+  return { driver, address, place: driver === "sqlite" && (file ?? folder) };
 }
 
 /** The new statement, from a little before its first difference. */
@@ -40,20 +42,46 @@ function compare(before: Side<"sql">, after: Side<"sql">): Finding[] {
   });
 }
 
+type Sandboxed = Pick<FilesystemNeed, "read" | "write"> & { readonly who: string };
+
+function sandboxesOf(guard: Guard): Sandboxed[] {
+  const ofTools = reached(guard, "program").flatMap(({ tool, reach }) => {
+    const { filesystem } = reach.program.sandbox ?? {};
+    return filesystem === undefined ? [] : { ...filesystem, who: tool.name };
+  });
+  return [{ ...(guard.agent ?? NO_AGENT), who: "the agent under `remit run`" }, ...ofTools];
+}
+
+const shows = ({ hiding }: Guard, root: string, path: string): boolean =>
+  isWithin(root, path) && !isHidden(hiding, root, path);
+
 /** Who could open this file, and so go around the statements. */
 function openerOf(guard: Guard, file: string): string | undefined {
-  const shows = (root: string): boolean => isWithin(root, file) && !isHidden(guard.hiding, root, file);
-  const { read, write } = guard.agent ?? NO_AGENT;
-  if ([...read, ...write].some(({ path }) => shows(path))) return "the agent under `remit run`";
-  return reached(guard, "folder").find(({ reach: { root, globs } }) => {
-    return shows(root) && globs.some((glob) => globMatches(glob, relativePath(root, file)));
-  })?.tool.name;
+  const sees = ({ read, write }: Sandboxed): boolean =>
+    [...read, ...write].some(({ path }) => shows(guard, path, file));
+  const fileTool = reached(guard, "folder").find(({ reach: { root, globs } }) => {
+    return shows(guard, root, file) && globs.some((glob) => globMatches(glob, relativePath(root, file)));
+  });
+  return sandboxesOf(guard).find(sees)?.who ?? fileTool?.tool.name;
+}
+
+/** A mount cannot forbid a name that does not exist yet, and SQLite writes a journal that it finds into the database. */
+function journalWriterOf(guard: Guard, file: string): string | undefined {
+  const writesBeside = ({ write }: Sandboxed): boolean =>
+    write.some(({ path }) => shows(guard, path, `${dirname(file)}/`));
+  return sandboxesOf(guard).find(writesBeside)?.who;
 }
 
 function warnings({ guard, tool }: Side<"sql">): Problem[] {
   const { file, address } = tool.effect.database;
   const first = reached(guard, "database").find(({ reach }) => reach.file === file);
   if (file === undefined || first?.tool.name !== tool.name) return [];
+  const writer = journalWriterOf(guard, file);
+  if (writer !== undefined) {
+    const message = `${writer} can put a journal beside this database, and so change it without its statements`;
+    const hint = "move the database to a folder that is hidden whole, or that lies outside the paths to `write`";
+    return [warning("sql.file-exposed", address.at, message, hint)];
+  }
   // The latest changes lie in a file beside it.
   const opener = openerOf(guard, file) ?? openerOf(guard, `${file}-wal`);
   if (opener === undefined) return [];

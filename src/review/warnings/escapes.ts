@@ -2,6 +2,7 @@ import { own } from "../../base/json.ts";
 import { type Problem, warning } from "../../base/problem.ts";
 import { type InputPath, requiredOf } from "../../base/schema/schema.ts";
 import { listed, quoted } from "../../base/text.ts";
+import { policyOf } from "../../kinds/policies.ts";
 import { reviewerOf } from "../../kinds/reviewers.ts";
 import { everyTool, type Guard } from "../../model/guard.ts";
 import { type GlobRule, inputPathsOf, type SetRule } from "../../model/rules.ts";
@@ -16,8 +17,17 @@ function restrictionsOf({ rules }: Tool): Restricting[] {
   return rules.filter((rule) => rule.kind === "set" || rule.kind === "glob").filter(({ restrict }) => restrict);
 }
 
-function escapeOf(tool: Tool, rule: Restricting): Problem {
-  const names = (rule.kind === "set" ? rule.inputs : [rule.input]).map((path) => path.at(-1) ?? "");
+const hasArguments = (tool: Tool, names: readonly string[]): boolean =>
+  policyOf(tool).document?.hasArguments(tool.effect, names) ?? false;
+
+/** The names in the `restrict`. In a fixed document they are those of arguments, which any variable may fill. */
+function namesOf(held: Tool, rule: Restricting): string[] {
+  const inputs = inputPathsOf(rule).map((path) => path.at(-1) ?? "");
+  const sent = inputs.map((name) => String(own(held.wireNames, name) ?? name));
+  return hasArguments(held, sent) ? sent : inputs;
+}
+
+function escapeOf(tool: Tool, rule: Restricting, names: readonly string[]): Problem {
   const inputs = listed(names.map(quoted), "or");
   const unseen = rule.kind === "glob" && !rule.like && own(tool.schema.properties, names[0] ?? "") !== undefined;
   const why = unseen ? `has ${inputs} outside its path, where \`matches\` does not look` : `has no input ${inputs}`;
@@ -53,10 +63,13 @@ export function escapedRestrictions(guard: Guard): Problem[] {
     .filter(({ trusted }) => trusted)
     .map((tool) => [tool, reviewerOf(tool).restrictGroup(tool)] as const);
   const byGroup = new Map(
-    grouped.flatMap(([tool, group]) => restrictionsOf(tool).map((rule) => [`${group} ${tool.wrap}`, rule])),
+    grouped.flatMap(([held, group]) => restrictionsOf(held).map((rule) => [`${group} ${held.wrap}`, { held, rule }])),
   );
   return grouped.flatMap(([tool, group]) => {
-    const rule = group === undefined ? undefined : byGroup.get(`${group} ${tool.wrap}`);
-    return rule === undefined || restrictionsOf(tool).length > 0 ? [] : [escapeOf(tool, rule)];
+    const other = group === undefined ? undefined : byGroup.get(`${group} ${tool.wrap}`);
+    if (other === undefined || restrictionsOf(tool).length > 0) return [];
+    const names = namesOf(other.held, other.rule);
+    // The compiler has checked the values that a document gives itself.
+    return hasArguments(tool, names) ? [] : [escapeOf(tool, other.rule, names)];
   });
 }

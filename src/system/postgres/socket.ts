@@ -13,12 +13,15 @@ export type Dial = (endpoint: string, signal: AbortSignal) => Promise<net.Socket
 const SSL_REQUEST = Buffer.from([0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f]);
 const fault = (code: string): Error => Object.assign(new Error(code), { code });
 
-function unreachable(cause: string): Refusal {
-  const hint = isTlsFault(cause)
+function hintFor(cause: string): string {
+  if (cause === "TLS_NOT_OFFERED") return "turn TLS on in the server, or put sslmode=disable in the address";
+  return isTlsFault(cause)
     ? "check the server's certificate; in the address, sslrootcert=FILE names an authority and sslmode=disable does without TLS"
     : "check that the server is running, and its address";
-  return failed("sql.unreachable", `no connection to the database was made (${cause})`, hint, { cause });
 }
+
+const unreachable = (cause: string): Refusal =>
+  failed("sql.unreachable", `no connection to the database was made (${cause})`, hintFor(cause), { cause });
 
 async function secured(socket: net.Socket, address: PostgresAddress, signal: AbortSignal): Promise<net.Socket> {
   const ca = address.authorities === undefined ? undefined : readWhole(address.authorities, 4 * 1024 * 1024);

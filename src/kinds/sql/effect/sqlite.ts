@@ -20,6 +20,12 @@ function faultOf({ code, message }: SqliteFault, { request, capability }: Job): 
   if (code === "STATE") return holdsState();
   if (code === "SQLITE_NOMEM" || code === "SQLITE_TOOBIG") return tooLarge(capability.limits.bodyBytes);
   if (code === "SQLITE_READONLY" && !request.writes) return notWritable(message, code);
+  if (code === "SQLITE_READONLY_ROLLBACK") {
+    const hint = "if a crash left it, open the database once for writing; if a program put it there, remove it";
+    return blocked("sql.address", "a journal lies beside the database's file, and a read cannot apply it", hint, {
+      cause: code,
+    });
+  }
   if (!/^SQLITE_(CANTOPEN|NOTADB)/.test(code)) return statementFailed(message, code);
   const hint = "check that the path names a SQLite database, and that remit may open it";
   return blocked("sql.address", `the database's file cannot be opened (${code})`, hint, { cause: code });

@@ -56,13 +56,15 @@ const authoredOperation = memoize((authored: AuthoredDocument) =>
 );
 
 /** An authored operation with a call's values. A variable that is left out is null here, whatever its default. */
-function filledIn(authored: AuthoredDocument, args: JsonObject): readonly DocumentPart[] {
-  const given = Object.fromEntries(authored.variables.map((name) => [name, null]));
-  const operation = readOperation(authored.document, { ...given, ...args }, undefined, { authored });
-  return isRefusal(operation) ? [] : operation.parts;
-}
+const filledIn = memoize((authored: AuthoredDocument) =>
+  memoize((args: JsonObject): readonly DocumentPart[] => {
+    const given = Object.fromEntries(authored.variables.map((name) => [name, null]));
+    const operation = readOperation(authored.document, { ...given, ...args }, undefined, { authored });
+    return isRefusal(operation) ? [] : operation.parts;
+  }),
+);
 
-const holdersOf = memoize((authored: AuthoredDocument) => filledIn(authored, {}).flat());
+const holdersOf = memoize((authored: AuthoredDocument) => filledIn(authored)({}).flat());
 
 function operationOf({ tool: { effect }, args }: Planning<"http">): Read | Refusal {
   const { graphql = {} } = effect;
@@ -107,8 +109,9 @@ export const graphqlRules: Policy<"http">["rules"] = {
 
 export const graphqlDocument: Policy<"http">["document"] = {
   parts(call) {
-    const { authored } = call.tool.effect.graphql ?? {};
-    if (authored !== undefined) return filledIn(authored, call.args);
+    const { graphql } = call.tool.effect;
+    if (graphql === undefined) return undefined;
+    if (graphql.authored !== undefined) return filledIn(graphql.authored)(call.args);
     const operation = operationOf(call);
     return isRefusal(operation) ? [] : operation.parts;
   },
