@@ -169,6 +169,15 @@ describe("secrets", () => {
     expect(await call("look", set)).toMatchObject({ args, env });
   });
 
+  test("that is joined to its flag gives its text to no variable's name", async () => {
+    const args = ["-pS3cretPass", "mydb", "-p=Summer2024", "https://a.example/?api_key=Zq09", "-pZq10pw"];
+    const { all, call } = await imported({ ".mcp.json": json({ mcpServers: { s: stdio({}, ...args) } }) });
+    expect(all).not.toMatch(/s3cret|summer|zq09|zq10/i);
+    const values = ["S3cretPass", "mydb", "Summer2024", args[3], "Zq10pw"];
+    const set = Object.fromEntries(values.map((value, at) => [at === 0 ? "S_SECRET" : `S_SECRET_${at + 1}`, value]));
+    expect((await call("look", set)).args).toEqual(args);
+  });
+
   test("that a file, a default or a prompt gives", async () => {
     const s = stdio({ envFile: "${workspaceFolder}/.env", cwd: "sub" }, "${workspaceFolder}/data");
     const servers = { s, asks: stdio({ env: { KEY: "${input:api-key}" } }) };
@@ -206,6 +215,9 @@ describe("secrets", () => {
     ["SHARED", "/opt/Python311/myProject", false],
     ["TLS_KEY", "./certs/server.pem", false],
     ["", "tool http://localhost:3000/mcp --with other@1", false],
+    ["", "node server.js -p Summer2024", true],
+    ["", "mysql -uroot -p'Summer2024' shop", true],
+    ["", "mkdir -p /tmp/x && npx -p @scope/tool@1.2 serve -p 8080", false],
     ["--user", "ann:abc", true],
     ["--license", "AB12-CD34", true],
     ...["PGPASS", "DBPWD", "PRIVATEKEY", "MNEMONIC"].map((name) => [name, "abc", true]),

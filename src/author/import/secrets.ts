@@ -33,13 +33,28 @@ const NAMED =
 const USERINFO =
   /:\/\/[^/\s:@]*:(\S+|[^\n/@]+)@|(?:https?|wss?|nats):\/\/([^/\s:@]+)@|^\w+(?::(?=[^\s/]+@tcp\()|\/(?=\S+@[\w.-]+:\d+[/:]))(\S+)@/g;
 
+/** Short flags that often take a password or a key. */
+export const SHORT_FLAG = /^-[pPkKtua]$/;
+/** One of those with its value in the same word. `-token=x` is a long flag with one dash. */
+export const JOINED_FLAG = /^-[pPkKtua](=|(?![a-z-]*(=|$)))/;
+export const PACKAGE = /^[@a-z][a-z\d._-]*(\/[a-z\d._-]+)+([@:][\w.-]+)?$/;
+
+/** What follows such flags inside a line for a shell. */
+function afterShortFlags(line: string): string[] {
+  const values = line.split(/[\s"']+/).flatMap((word, at, words) => {
+    const [joined] = at === 0 ? [] : (JOINED_FLAG.exec(word) ?? []);
+    return joined ? word.slice(joined.length) : SHORT_FLAG.test(words[at - 1] ?? "") ? word : [];
+  });
+  return values.filter((value) => !isPlain(value) && !PACKAGE.test(value));
+}
+
 /** What a text holds by the look of it, whatever it is given as. */
 export function secretsIn(text: string): string[] {
   const named = [...text.matchAll(NAMED)].flatMap(([, name, value, flag, word]) =>
     isSecretName(name ?? flag ?? "") ? (value ?? word ?? "") : [],
   );
   const logins = [...text.matchAll(USERINFO)].map(([, password, user, other]) => password ?? user ?? other ?? "");
-  return [...named, ...logins, ...tokensIn(text)].filter((one) => !isSwitch(one));
+  return [...named, ...logins, ...afterShortFlags(text), ...tokensIn(text)].filter((one) => !isSwitch(one));
 }
 
 export const isSwitch = (text: string): boolean => /^(|true|false|yes|no|on|off|none|[01])$/i.test(text);

@@ -9,18 +9,13 @@ import { fromHome, readTextFile } from "../../system/files.ts";
 import { shellQuoted } from "../../system/shell.ts";
 import { isReference, literalOf, type Parts, type Reference, splitReferences, Unfit } from "./references.ts";
 import { textsOf } from "./rules.ts";
-import { isSecretName } from "./secrets.ts";
+import { isSecretName, JOINED_FLAG, PACKAGE, SHORT_FLAG } from "./secrets.ts";
 import type { Reading } from "./server.ts";
 import { filled, valueNode } from "./variables.ts";
 
 /** Variables that hold a setting. As values they would be masked wherever a result has the same text. */
 const SETTING =
   /^(USER(NAME)?|LOGNAME|PATH|TMPDIR|DISPLAY|(LOCAL)?APPDATA|XDG_\w+)$|_(DIR|PATH|HOME|ROOT|FILE|FOLDER|REGION|PROFILE|LEVEL|ENV|PORT|HOST)$/;
-/** Short flags that often take a password or a key. */
-const SHORT_FLAG = /^-[pPkKtua]$/;
-/** One of those with its value in the same word. `-token=x` is a long flag with one dash. */
-const JOINED_FLAG = /^-[pPkKtua](?![a-z-]*(=|$))/;
-const PACKAGE = /^[@a-z][a-z\d._-]*(\/[a-z\d._-]+)+([@:][\w.-]+)?$/;
 
 function inEnvFile(entry: JsonObject, { config }: Reading): [string, string, Parts][] {
   if (typeof entry.envFile !== "string") return [];
@@ -46,17 +41,23 @@ function readEnv(entry: JsonObject, reading: Reading): Map<string, Parts> {
   return env;
 }
 
+/** The flag that gives the next word its name. `-authToken` could as well be `-a` and a secret, which must name nothing. */
+function flagIn(word: string): string {
+  if (!/^--?[\w-]+$/.test(word)) return "";
+  return !JOINED_FLAG.test(word) ? word : isSecretName(word) ? "--secret" : "";
+}
+
 function readWords(words: readonly string[], given: JsonObject, reading: Reading): Parts[] {
   const { config, variables, server } = reading;
   // A client leaves alone what it has no value for, and a server such as mcp-remote then reads its own variable.
   const isLeft = (name: string): boolean =>
     !process.env[name] && Object.hasOwn(given, name) && !String(given[name]).includes(name);
   return words.map((word, at) => {
-    const before = words[at - 1] ?? "";
+    const before = flagIn(words[at - 1] ?? "");
     // A token can begin with a dash, and is then longer than any short flag.
     const isValue = !word.startsWith("-") || (isSecretName(before) && /^-[^-]{4}/.test(word));
-    const after = !isValue && JOINED_FLAG.test(word) ? word.slice(0, 2) : "";
-    const [flag, value] = [after || (isValue && /^--?[\w-]+$/.test(before) ? before : ""), word.slice(after.length)];
+    const [after = ""] = isValue ? [] : (JOINED_FLAG.exec(word) ?? []);
+    const [flag, value] = [isValue ? before : after.slice(0, 2), word.slice(after.length)];
     const isDoubted = SHORT_FLAG.test(flag) && !PACKAGE.test(value);
     const where = at === 0 ? "its command" : `argument ${at}`;
     const place = { server, where, name: flag, isDoubted, after };
