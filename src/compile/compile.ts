@@ -19,7 +19,7 @@ import { applyRestrictions, readRestrictions } from "./restrict.ts";
 import { Sets } from "./sets.ts";
 import { SourceFile } from "./source-file.ts";
 import { readAbout } from "./top-level/content.ts";
-import { readHide, readRate } from "./top-level/limits.ts";
+import { readHide } from "./top-level/limits.ts";
 import { credentialsOf, Values } from "./values.ts";
 import type { Compiled, LockDraft, Shared } from "./wrap.ts";
 
@@ -74,7 +74,6 @@ async function compileFiles(
       const compiled = await compileWrap(shared, file, node);
       catalog.add(filter?.tools(compiled, (name) => catalog.isTrusted(name)) ?? compiled, file.trusted);
     }
-    if (file.wraps.length === 0) readRate(file.one("rate-limit"), file.name);
   }
   for (const { topLevel } of Object.values(GRAMMARS)) {
     const { tools = [], denials } = topLevel?.(files, catalog, shared) ?? {};
@@ -88,10 +87,9 @@ async function compileWrap(shared: Shared, file: SourceFile, node: Node): Promis
   node.prop("prefix");
   for (const link of node.children("doc-link")) link.markRead();
   const restrictions = readRestrictions(node, shared.sets);
-  const [prefix, { limits }] = [prefixOf(node), file];
+  const [prefix, { limits, rate }] = [prefixOf(node), file];
   const compiled = await readWrap({ ...shared, node, words, prefix, limits, restrictions });
   const all = [...compiled.tools, ...(compiled.inner ?? [])];
-  const rate = readRate(file.one("rate-limit"), file.name);
   // An action spends the bucket by its steps.
   const limited = (tool: Tool): Tool =>
     rate === undefined || hasSteps(tool) ? tool : { ...tool, controls: { ...tool.controls, rate } };

@@ -1,8 +1,9 @@
 import type { Limits } from "../base/limits.ts";
 import { guardNameOf } from "../model/guard.ts";
+import type { Controls } from "../model/tool.ts";
 import { type Layered, prefixOf } from "./inherit.ts";
 import type { Node } from "./node.ts";
-import { readLimits, withDefaultLimits } from "./top-level/limits.ts";
+import { readLimits, readRate, withDefaultLimits } from "./top-level/limits.ts";
 
 /** One file that the caller named, with all that its wraps inherit. */
 export class SourceFile {
@@ -10,6 +11,7 @@ export class SourceFile {
   readonly trusted: boolean;
   readonly wraps: readonly Node[];
   readonly limits: Limits;
+  readonly rate: Controls["rate"];
   readonly #own: Node;
   readonly #inherited: Node;
   readonly #prefixes = new Map<Node, string>();
@@ -26,6 +28,7 @@ export class SourceFile {
     this.#inherited = document.with({ nodes: [...this.#prefixes.keys()] });
     const blocks = [this.#own.child("limits"), ...this.#inherited.children("limits")];
     this.limits = withDefaultLimits(Object.assign({}, ...blocks.map(readLimits).reverse()));
+    this.rate = readRate(this.one("rate-limit"), this.name);
   }
 
   /** The nodes of this name beside `wrap`: the file's own, then the inherited. */

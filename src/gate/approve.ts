@@ -212,7 +212,8 @@ async function reviewResult(call: AllowedCall, result: Result, capability: Capab
     questionOf(call, { about: "result", message: `Give this result of ${name} to the agent?`, shown }),
   );
   if (!approval.ok) return approval;
-  const stale = await checkStillAllowed(call);
+  // A request at the proxy has been sent as this tool, so how a new guard would read it no longer matters.
+  const stale = await checkStillAllowed({ ...call, call: { ...call.call, raw: undefined } });
   if (stale === undefined) capability.note(`result passed on: ${approval.by}`);
   return stale ?? result;
 }

@@ -73,20 +73,40 @@ function deliver(opened: Opened, client: Writable, redactor: Redactor | undefine
   });
 }
 
+/**
+ * A stream has no end of its own. So it is cut when its key ends; and, while the agent `isSending`, also by a reload or a
+ * new label, as it could put in what it reads meanwhile. This holds until the function that it gives is called.
+ */
+function watchStream(
+  capability: Capability,
+  { watch }: Passage,
+  cut: (why: Refusal) => void,
+  isSending: () => boolean,
+): () => void {
+  const unwatch = watch(cut, isSending);
+  const timer = setInterval(async () => {
+    const stale = await capability.recheck();
+    if (stale !== undefined && (isSending() || stale.error.code === "key.invalid")) cut(stale);
+  }, RECHECK_MS);
+  return () => {
+    unwatch();
+    clearInterval(timer);
+  };
+}
+
 /** Where a credential is added, the reply is `masked`, and so must be decompressed on the way. */
 export async function streamThrough(
   capability: Capability,
-  { exchange, watch }: Passage,
+  passage: Passage,
   how: Streaming,
   masked: boolean,
 ): Promise<Outcome> {
-  const { redactor } = capability;
+  const [{ redactor }, { exchange }] = [capability, passage];
   const { timeoutMs, signal: own } = exchange.bound ?? {};
   const cut = new AbortController();
   const signal = AbortSignal.any([cut.signal, own, capability.signal].filter((one) => one !== undefined));
-  // The agent may still be writing the body, and could put in it what it reads meanwhile.
   const isSending = (): boolean => exchange.rest?.readableEnded === false;
-  const unwatch = watch((refusal) => cut.abort(refusal), isSending);
+  const unwatch = watchStream(capability, passage, (refusal) => cut.abort(refusal), isSending);
   const message = {
     headers: headersOf(exchange, how, masked),
     body: bodyOf(exchange, how),
@@ -113,7 +133,7 @@ export async function streamThrough(
 
 export async function tunnelThrough(
   capability: Capability,
-  { exchange, watch }: Passage,
+  passage: Passage,
   dial: (signal: AbortSignal) => Promise<Socket | Refusal>,
 ): Promise<Outcome> {
   const socket = capability.signal === undefined ? cancelled() : await dial(capability.signal);
@@ -121,17 +141,12 @@ export async function tunnelThrough(
   let stale = await capability.recheck();
   if (stale === undefined) {
     capability.markSent("yes");
-    // A tunnel has no end of its own, so a revocation, a reload or a new label must end it.
-    const cut = (refusal: Refusal | undefined): void => {
+    const cut = (refusal: Refusal): void => {
       stale ??= refusal;
-      if (stale !== undefined) socket.destroy();
+      socket.destroy();
     };
-    const unwatch = watch(cut, () => true);
-    const timer = setInterval(async () => cut(await capability.recheck()), RECHECK_MS);
-    await Promise.resolve(socket.destroyed || exchange.join(socket)).finally(() => {
-      unwatch();
-      clearInterval(timer);
-    });
+    const unwatch = watchStream(capability, passage, cut, () => true);
+    await Promise.resolve(socket.destroyed || passage.exchange.join(socket)).finally(unwatch);
   }
   socket.destroy();
   const bytes = { sent: socket.bytesWritten, received: socket.bytesRead };

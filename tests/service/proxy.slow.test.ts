@@ -3,9 +3,12 @@ import { execFileSync } from "node:child_process";
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
+import { request } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { streamingServer } from "../proxy/support/wire.ts";
 import { behindHttps } from "../run/support/hosts.ts";
 import { recordsIn } from "../state/support.ts";
 import { repository } from "../support/git.ts";
@@ -47,17 +50,88 @@ describe("keys", () => {
     expect(upstream.seen).toHaveLength(sent + 1);
   });
 
-  test.each([
-    ["revocation", ({ state }) => remit(["keys", "revoke", "box", "--state", state]), "key.invalid"],
-    [
-      "reload without it",
-      ({ file, child }) => {
-        writeFileSync(file, guard());
-        child.kill("SIGHUP");
-      },
-      "guard.changed",
-    ],
-  ])("an open tunnel ends at a %s", async (_name, change, code) => {
+  const revoke = ({ state }) => remit(["keys", "revoke", "box", "--state", state]);
+  async function reload({ file, child, output }, text = guard()) {
+    writeFileSync(file, text);
+    child.kill("SIGHUP");
+    await until(() => output.stderr.includes("reloaded"), "the reload");
+  }
+  const ENDINGS = [
+    ["revocation", revoke, "key.invalid"],
+    ["reload without it", reload, "guard.changed"],
+  ];
+
+  /** Both ends of a request on a route. */
+  async function onRoute(method) {
+    let far = null;
+    const { url } = await streamingServer((incoming, response) => {
+      far = { incoming, response, body: "" };
+      incoming.on("error", () => {}).on("data", (chunk) => (far.body += chunk));
+    });
+    const state = folder();
+    const key = await createKey(state, "box", "--tools", "*", "--attended");
+    const text = `wrap up { base-url "${url}"; auth none; route up { method GET POST; path "/up" } }`;
+    const server = await serveProxy(text, { state, env });
+    const client = request(server.url, {
+      method,
+      path: `${url}/up`,
+      headers: { host: new URL(url).host, ...password(key) },
+    });
+    client.on("error", () => {});
+    if (method === "GET") client.end();
+    else client.write("early");
+    await until(() => far && (method === "GET" || far.body === "early"), "the request");
+    const code = async () => (await recordsIn(state)).find(({ tool }) => tool === "up").code;
+    return { server, client, far, code };
+  }
+
+  test.each(ENDINGS)("an unfinished upload ends at a %s", async (_name, change, expected) => {
+    const { server, client, far, code } = await onRoute("POST");
+    await change(server);
+    await until(() => far.incoming.destroyed, "the cut");
+    client.end("late");
+    await until(async () => (await code()) === expected, "the outcome");
+    expect([far.body, far.incoming.complete]).toEqual(["early", false]);
+  });
+
+  test("a streamed reply outlasts a reload, and ends at a revocation", async () => {
+    const { server, client, far, code } = await onRoute("GET");
+    far.response.write("one");
+    const [reply] = await once(client, "response");
+    let text = "";
+    reply.on("error", () => {}).on("data", (chunk) => (text += chunk));
+    await reload(server);
+    await sleep(1200);
+    far.response.write("two");
+    await until(() => text === "onetwo", "the second piece");
+    await revoke(server);
+    await until(async () => reply.destroyed && (await code()) === "key.invalid", "the cut");
+    expect(reply.complete).toBe(false);
+  });
+
+  test("a result that waits for review is given after a reload that still allows its call", async () => {
+    const text = guard({ beside: "review get_note" });
+    const server = await serveProxy(text, { env });
+    const sending = server.send(`${upstream.url}/notes/1`);
+    const { id } = await until(() => server.logs().find((line) => line.id));
+    await reload(server, `${text}\n// changed`);
+    await remit(["approvals", "approve", id, "--state", server.state]);
+    expect((await sending).status).toBe(200);
+  });
+
+  test("a tunnel counts against the file's rate-limit", async () => {
+    const { server: far, url } = await streamingServer();
+    let connections = 0;
+    far.on("connection", () => connections++);
+    const [state, target] = [folder(), new URL(url).host];
+    const key = await createKey(state, "box", "--tools", "*", "--attended");
+    const server = await serveProxy(`agent { allow "${target}" }\nrate-limit "1/1h"`, { state });
+    const tunnels = [await tunnel(server.url, target, password(key)), await tunnel(server.url, target, password(key))];
+    for (const { socket } of tunnels) socket.destroy();
+    expect([tunnels.map(({ status }) => status), connections]).toEqual([[200, 429], 1]);
+  });
+
+  test.each(ENDINGS)("an open tunnel ends at a %s", async (_name, change, code) => {
     const echo = createServer((socket) => socket.on("error", () => {}).pipe(socket));
     await once(echo.listen(0, "127.0.0.1"), "listening");
     atEnd(() => echo.close());

@@ -18,7 +18,14 @@ function readTunnels(files: readonly SourceFile[]): Compiled {
     for (const node of file.all("agent").flatMap((agent) => agent.children("allow"))) {
       for (const endpoint of readEndpoints(node).filter((one) => !tools.has(one))) {
         const tool = plainTool(node, nameOf(endpoint), "A tunnel that is not looked into.", file.limits);
-        tools.set(endpoint, { ...tool, trait: "changes", proxyOnly: true, effect: { kind: "tunnel", endpoint } });
+        const controls = { rate: file.rate };
+        tools.set(endpoint, {
+          ...tool,
+          controls,
+          trait: "changes",
+          proxyOnly: true,
+          effect: { kind: "tunnel", endpoint },
+        });
       }
     }
   }
