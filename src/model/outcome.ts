@@ -99,10 +99,10 @@ export const sentOf = (result: Result): Sent => (result.ok ? "yes" : (result.err
 export function sayIfSent({ trait }: Tool, { error, ...refusal }: Refusal, sent: Sent): Refusal {
   const advice = {
     no: error.class === "failed" && "nothing was sent",
-    // Git's tools have looked at the repository by the time they refuse, and have changed nothing.
+    // Git's tools have only looked at the repository by the time they refuse. An action says itself what its steps did.
     yes:
       error.class !== "failed" &&
-      !/^(git|path)\./.test(error.code) &&
+      !(/^(git|path)\./.test(error.code) || "step" in error.details) &&
       "the request was sent, so calling again repeats it",
     unknown: "it may have taken effect: check before calling again",
   }[sent];

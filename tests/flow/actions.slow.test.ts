@@ -271,3 +271,13 @@ test("nor does clearing it while the action runs", async () => {
   answer();
   expect([(await ended(id)).status, api.writes()]).toEqual(["failed", []]);
 });
+
+test("a step that is refused after a change is not said to have been sent", async () => {
+  const write = (path) => `call write_file { args { path "${path}"; content "x" } }`;
+  const guard = await open(`wrap files { root "."; can write file { path "*.md" } }
+    action both { ${write("a.md")}; ${write("b.md")} }
+    budget "write_file" 1`);
+  const { error } = await guard.call("both");
+  expect([error.code, error.sent, error.details.completed]).toEqual(["flow.budget", "yes", ["write_file"]]);
+  expect(error.hint).toMatch(/are not undone$/);
+});

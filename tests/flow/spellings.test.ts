@@ -176,3 +176,61 @@ test("a link does not stretch a condition on a file's path to another file", asy
   expect(readdirSync(join(guard.root, "closed"))).toEqual(["b.md", "c.md"]);
   expect((await guard.call("read_file", { path: "closed/c.md" })).result).toBe("a word in private");
 });
+
+describe("a rule on the text of a path", () => {
+  const files = { "top.md": "word 1", "pub/a.md": "word 2", "pub/sub/b.md": "word 3", "pub/priv/c.md": "word 4" };
+  const grants = ["read", "list", "search", "move"].map((verb) => `can ${verb} file { path "**" }`);
+  const guarded = (rule, inside = "") =>
+    open(`wrap files { root "."; ${grants.join("; ")}\n${inside} }\n${rule}`, { files });
+  const reads = (condition) => `require "read_file" "list_file" "search_file" { if path ${condition} }`;
+
+  test.each([
+    [reads('without "priv"'), ""],
+    ["", 'restrict path like "pub/*"'],
+  ])("is not passed by a link: %s%s", async (...rules) => {
+    const guard = await guarded(...rules);
+    symlinkSync("priv/c.md", join(guard.root, "pub/c.md"));
+    expect(codeOf(await guard.call("read_file", { path: "pub/c.md" }))).toBe("path.link");
+    expect((await guard.call("read_file", { path: "pub/a.md" })).result).toBe("word 2");
+  });
+
+  test.each([
+    [reads('without "priv"'), "", "", ["pub/a.md", "pub/sub/b.md", "top.md"]],
+    [reads('without "priv"'), "", "ROOT/pub", ["pub/a.md", "pub/sub/b.md"]],
+    ['label private "search_file" "list_file" { unless path like "*" }', "", "", ["top.md"]],
+    [reads('like "pub/*"'), "", "pub/", ["pub/a.md"]],
+    ["", 'restrict path like "pub/*"', "pub/", ["pub/a.md"]],
+    [reads('like "pub/**"'), "", "pub/", ["pub/a.md", "pub/priv/c.md", "pub/sub/b.md"]],
+    [reads('like "pub/sub"'), "", "pub/sub", ["pub/sub/b.md"]],
+  ])("holds for what is in a folder: %s%s at %j", async (rule, inside, given, expected) => {
+    const guard = await guarded(rule, inside);
+    const path = given.replace("ROOT", guard.root);
+    const found = await guard.call("search_file", { path, query: "word" });
+    const listed = await guard.call("list_file", { path, recursive: true });
+    expect(found.result.map((one) => one.path)).toEqual(expected);
+    expect(listed.result.map((one) => one.path).filter((name) => name.endsWith(".md"))).toEqual(expected);
+  });
+
+  test.each([
+    ['from without "priv"', "pub", "other"],
+    ['to like "*.md" "new/**"', "pub", "pub.md"],
+  ])("holds for what a move takes along: %s", async (condition, from, to) => {
+    const guard = await guarded(`require "move_file" { if ${condition} }`);
+    expect(codeOf(await guard.call("move_file", { from, to }))).toBe("path.not-granted");
+    expect(readdirSync(guard.root)).not.toContain(to);
+    expect(codeOf(await guard.call("move_file", { from: "pub/sub", to: "new/sub" }))).toBe("ok");
+    expect(readdirSync(join(guard.root, "new/sub"))).toEqual(["b.md"]);
+  });
+
+  test.each([
+    ['require "read_file" { if path like "docs/**" }', "", 1],
+    ['label private "read_file" { unless path like "docs/**" }', "", 1],
+    ["", 'restrict path like "docs/**"', 1],
+    ["", "", 0],
+  ])("means other files below another root, for diff: %s%s", async (rule, inside, code) => {
+    const text = (root) => `wrap files { root "${root}"; can read file { path "**" }; ${inside} }\n${rule}`;
+    const cwd = folder({ "old.kdl": text("."), "new.kdl": text("inner"), "inner/docs/a.md": "" });
+    const ran = await remit(["diff", "old.kdl", "new.kdl"], { cwd });
+    expect([ran.code, ran.stdout.includes("from another root, inner")]).toEqual([code, code === 1]);
+  });
+});

@@ -1,12 +1,15 @@
 import { globWords } from "../../base/glob.ts";
 import type { JsonObject } from "../../base/json.ts";
+import { flowOf } from "../../model/flow.ts";
+import { inputPathsOf, isInputRule } from "../../model/rules.ts";
 import type { Tool } from "../../model/tool.ts";
 import { sampleCall } from "../../review/calls/witness.ts";
-import { byField, SKIP } from "../../review/diff/change.ts";
+import { byField, type Finding, SKIP, wider } from "../../review/diff/change.ts";
 import { doesSomethingElse } from "../../review/diff/values.ts";
-import { factsOf, NO_FLOWS, SAID } from "../../review/facts.ts";
-import type { Reviewer } from "../reviewers.ts";
+import { factsOf, NO_FLOWS, placeIn, SAID } from "../../review/facts.ts";
+import type { Reviewer, Side } from "../reviewers.ts";
 import { MOVED_TO } from "./policy/index.ts";
+import { conditionsOnPaths, namesPath } from "./policy/path-tests.ts";
 import type { FileVerb } from "./types.ts";
 
 const REVEALS: Partial<Record<FileVerb, string>> = {
@@ -24,6 +27,14 @@ function argumentsIn({ effect: { verb } }: Tool<"file">, target: string): JsonOb
   return { from: path.slice(0, at), to: path.slice(at + MOVED_TO.length) };
 }
 
+const hasRuleOnPaths = ({ guard, tool }: Side<"file">): boolean =>
+  conditionsOnPaths(flowOf(guard, tool)).length > 0 ||
+  tool.rules.filter(isInputRule).flatMap(inputPathsOf).some(namesPath);
+
+/** Such a rule goes by the text of a path, which below another root names another file. */
+const rulesMoved = ({ guard, tool }: Side<"file">): Finding =>
+  wider("scope", `now reads its rules on paths from another root, ${placeIn(guard, tool.effect.scope.root)}`);
+
 export const fileReviewer: Reviewer<"file"> = {
   describe: ({ tool }) => ({
     kind: "file",
@@ -38,7 +49,7 @@ export const fileReviewer: Reviewer<"file"> = {
   compare: (before, after) =>
     byField("its files", before.tool.effect, after.tool.effect, {
       verb: () => [doesSomethingElse(before, after)],
-      scope: SKIP,
+      scope: (was, now) => (was.root !== now.root && hasRuleOnPaths(before) ? [rulesMoved(after)] : []),
       skip: SKIP,
     }),
   rules: null,

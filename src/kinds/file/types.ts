@@ -16,10 +16,18 @@ export type Edit = { readonly old: string; readonly new: string; readonly all: b
 
 export type Query = { readonly text: string; readonly regex: boolean; readonly ignoreCase: boolean };
 
+/** What a rule asks of the text of one input. `prefix` is the root, where the call spelt the path from there. */
+export type PathTest = { readonly input: string; readonly prefix: string } & (
+  | { readonly globs: readonly Glob[] }
+  | { readonly without: string }
+);
+
 export type FileRequest = {
   readonly kind: "file";
   readonly scope: Scope;
   readonly skip?: readonly Glob[];
+  /** For what a listing, a search or a move finds in a folder. */
+  readonly tests: readonly PathTest[];
   /** Relative to the root, with `/` between its pieces and no `.` or `..` among them. The root itself is `""`. */
   readonly path: string;
 } & (

@@ -44,11 +44,11 @@ function access(asked: FileRequest, capability: Capability): Outcome | Promise<O
   const limits = { ...capability.limits, resultBytes: page.bytes };
   // These two act on a name, and not on what it leads to.
   if (asked.verb === "delete") return remove(hiding, asked.scope, asked.path);
-  if (asked.verb === "move") return move(hiding, asked.scope, asked.path, asked.to);
+  if (asked.verb === "move") return move(hiding, asked);
   const path = findIn(hiding, asked.scope, asked.path);
   if (isRefusal(path)) return path;
   const request = { ...asked, path };
-  const walk = (): Walk => new Walk(hiding, request.scope, limits.timeoutMs, signal, request.skip);
+  const walk = (): Walk => new Walk(hiding, request, limits.timeoutMs, signal);
   switch (request.verb) {
     case "read": {
       const content = inParent(request.scope.root, request.path, (folder, name) => folder.read(name, limits.bodyBytes));

@@ -11,6 +11,8 @@ import type { Folder, Stats } from "../../../system/anchored.ts";
 import { realPath } from "../../../system/files.ts";
 import { isFolder } from "../../../system/programs.ts";
 import { asStored, inParent, linkNotFollowed, refusalFor, resolveIn } from "../../../system/scoped-files.ts";
+import { passesTests } from "../policy/path-tests.ts";
+import type { FileRequest, PathTest } from "../types.ts";
 
 /** A folder is checked and renamed without a pause, so that no other call can put something in it meanwhile. */
 const MAX_ENTRIES = 5000;
@@ -74,6 +76,7 @@ function inFolder(refusal: Refusal, where: string): Refusal {
 type Moving = {
   readonly hiding: Hiding;
   readonly scope: Scope;
+  readonly tests: readonly PathTest[];
   readonly from: string;
   readonly to: string;
   entries: number;
@@ -81,7 +84,7 @@ type Moving = {
 
 /** Everything in a folder must be something that a call could move by itself. `below` is the way from the top. */
 function checkContent(moving: Moving, parent: Folder, name: Buffer | string, below: string): Refusal | undefined {
-  const { hiding, scope, from, to } = moving;
+  const { hiding, scope, tests, from, to } = moving;
   const folder = parent.folder(name);
   if (typeof folder === "string") return refusalFor(folder);
   try {
@@ -100,6 +103,8 @@ function checkContent(moving: Moving, parent: Folder, name: Buffer | string, bel
       if (now !== undefined) return inFolder(now, "");
       const then = checkPath(hiding, scope, to + path);
       if (then !== undefined) return inFolder(then, "at its new place, ");
+      if (!passesTests(tests, "from", from + path) || !passesTests(tests, "to", to + path))
+        return inFolder(denied("path.not-granted", "its path does not meet a rule that the folder's meets", ""), "");
       const inner = typeof stats !== "string" && stats.isDirectory() && checkContent(moving, folder, entry.name, path);
       if (inner) return inner;
     }
@@ -109,7 +114,8 @@ function checkContent(moving: Moving, parent: Folder, name: Buffer | string, bel
   }
 }
 
-export function move(hiding: Hiding, scope: Scope, askedFrom: string, askedTo: string): Outcome {
+export function move(hiding: Hiding, request: FileRequest & { readonly verb: "move" }): Outcome {
+  const { scope, tests, path: askedFrom, to: askedTo } = request;
   const from = findName(hiding, scope, askedFrom);
   if (isRefusal(from)) return from;
   const stored = findName(hiding, scope, askedTo);
@@ -122,7 +128,7 @@ export function move(hiding: Hiding, scope: Scope, askedFrom: string, askedTo: s
     const whole = stats.isDirectory();
     if (whole && hasPrefix(to, `${from}/`))
       return invalid("path.malformed", "a folder cannot be moved into itself", "give a path outside it");
-    const moving = { hiding, scope, from, to, entries: 0 };
+    const moving = { hiding, scope, tests, from, to, entries: 0 };
     const refusal = checkMovable(stats) ?? (whole ? checkContent(moving, source, name, "") : undefined);
     const rename = (target: Folder, newName: string): Outcome => {
       const fault = source.move(name, target, newName, whole);

@@ -7,6 +7,8 @@ import type { Hiding } from "../../../model/guard.ts";
 import type { Scope } from "../../../model/rules.ts";
 import { type FileBytes, type FileFault, Folder, type FolderEntry, type Stats } from "../../../system/anchored.ts";
 import { inParent, refusalFor, resolveIn } from "../../../system/scoped-files.ts";
+import { passesTests } from "../policy/path-tests.ts";
+import type { FileRequest, PathTest } from "../types.ts";
 
 /** Something that the grant covers and nothing hides. Its methods work only while it is being visited. */
 export type WalkEntry = {
@@ -29,6 +31,7 @@ export class Walk {
   readonly #hiding: Hiding;
   readonly #scope: Scope;
   readonly #skip: readonly Glob[];
+  readonly #tests: readonly PathTest[];
   readonly #deadline: number;
   readonly #signal: AbortSignal | undefined;
   readonly #skipped: Record<string, number> = {};
@@ -39,11 +42,11 @@ export class Walk {
 
   constructor(
     hiding: Hiding,
-    scope: Scope,
+    { scope, skip = [], tests }: FileRequest,
     timeoutMs: number,
     signal: AbortSignal | undefined,
-    skip: readonly Glob[] = [],
   ) {
+    this.#tests = tests;
     this.#skip = skip;
     this.#hiding = hiding;
     this.#scope = scope;
@@ -132,6 +135,7 @@ export class Walk {
       this.#hidden++;
       return true;
     }
+    if (!passesTests(this.#tests, "path", path)) return this.#skipAndGoOn("rule");
     // A name that is not a valid path argument is skipped.
     if (/[\p{Cc}\ufffd]/u.test(text)) return this.#skipAndGoOn("odd_name");
     if (kind === "other") return this.#skipAndGoOn("special");

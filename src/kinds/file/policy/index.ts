@@ -1,30 +1,21 @@
 import { basename } from "node:path";
 import { invalid, isRefusal, type Refusal } from "../../../base/failure.ts";
-import { memoize } from "../../../base/lazy.ts";
-import { argumentsMeet } from "../../../decide/flow/conditions.ts";
 import { plainPath } from "../../../decide/paths.ts";
-import { conditionsIn, flowOf, type ToolFlow } from "../../../model/flow.ts";
 import type { Reach } from "../../../model/reach.ts";
 import type { Scope } from "../../../model/rules.ts";
 import type { Planning, Policy } from "../../policies.ts";
 import type { FileRequest } from "../types.ts";
+import { pathTestsOf } from "./path-tests.ts";
 import { checkQuery } from "./query.ts";
 
-const conditionsOnPaths = memoize((rules: ToolFlow) =>
-  conditionsIn(rules).filter(
-    ({ is, inputs }) =>
-      (is === "in" || is === "like") && inputs.some(([name = ""]) => ["path", "from", "to"].includes(name)),
-  ),
-);
-
 function plan(call: Planning<"file">): FileRequest | Refusal {
-  const { guard, tool, args } = call;
+  const { tool, args } = call;
   const { verb, skip } = tool.effect;
-  const isVouchedFor = conditionsOnPaths(flowOf(guard, tool)).some((one) => argumentsMeet(one, call));
-  const scope: Scope = isVouchedFor ? { ...tool.effect.scope, noLinks: true } : tool.effect.scope;
+  const tests = pathTestsOf(call);
+  const scope: Scope = tests ? { ...tool.effect.scope, noLinks: true } : tool.effect.scope;
   const path = plainPath(String(args.path ?? args.from ?? ""), scope.root);
   if (isRefusal(path)) return path;
-  const base = { kind: "file", scope, skip, path } as const;
+  const base = { kind: "file", scope, skip, path, tests: tests ?? [] } as const;
   const offset = Number(args.offset ?? 0);
   switch (verb) {
     case "read": {
@@ -90,7 +81,7 @@ export const filePolicy: Policy<"file"> = {
   listed: () => ({ annotations: { openWorldHint: false } }),
   target: (request) =>
     `${request.verb} ${request.path || "."}${request.verb === "move" ? MOVED_TO + (request.to || ".") : ""}`,
-  show: ({ kind: _kind, scope: _scope, skip: _skip, path, verb, ...rest }) => ({
+  show: ({ kind: _kind, scope: _scope, skip: _skip, tests: _tests, path, verb, ...rest }) => ({
     verb,
     [verb === "move" ? "from" : "path"]: path || ".",
     ...rest,
