@@ -106,3 +106,9 @@ export function asStep(
   const caller = { ...rest, exchange, relay: relay && { ...relay, round: undefined }, within: [...within, action] };
   return { caller, call, parent, action };
 }
+
+/** Who asks an upstream for its tools on a call's behalf. A background action that has begun no longer depends on its key. */
+export function forDiscovery({ principal, surface, signal, relay, trace, journal }: CallContext): CallContext {
+  const lasting = journal?.hasBegun ? { ...principal, key: undefined, token: undefined } : principal;
+  return { principal: lasting, surface, signal, relay, trace };
+}

@@ -5,7 +5,7 @@ import { discoveryCall } from "../decide/lookup.ts";
 import { type Redirected, type Result, sayIfSent, tooManyRedirects } from "../model/outcome.ts";
 import { admit } from "./admit.ts";
 import { approve, approveResult } from "./approve.ts";
-import { type AllowedCall, asStep, type IncomingCall } from "./call.ts";
+import { type AllowedCall, asStep, forDiscovery, type IncomingCall } from "./call.ts";
 import { Capability } from "./capability.ts";
 import { clean, cleanRefusal } from "./clean/index.ts";
 import { checkAfterWait } from "./recheck.ts";
@@ -65,8 +65,7 @@ function decideCall(incoming: IncomingCall): AllowedCall | Refusal {
 /** Decides a call again, once its upstream has said what the tool's schema is. */
 async function withSchema(call: AllowedCall, key: string): Promise<AllowedCall | Refusal> {
   const { runtime, tool } = call;
-  const [{ principal, surface, signal, relay, trace }, asking] = [call.caller, discoveryCall(key)];
-  const found = await pass(runtime.services, { caller: { principal, surface, signal, relay, trace }, call: asking });
+  const found = await pass(runtime.services, { caller: forDiscovery(call.caller), call: discoveryCall(key) });
   const defined = found.ok ? runtime.define(key, found.result).get(tool.name) : withSent(found, "no");
   return isRefusal(defined) ? { rule: tool.at, ...defined } : decideCall({ ...call, guard: runtime.guard });
 }

@@ -77,6 +77,8 @@ export type Tool<K extends Kind = Kind> = {
   readonly takesDocument?: true;
   /** Inputs that say the others again in a protocol's own terms, and that an `except` need not name. */
   readonly implied?: readonly string[];
+  /** The tool that it serves, as a completion serves a prompt. An `after` block that names that one holds it too. */
+  readonly serves?: string;
   readonly shaping: Shaping;
   readonly controls: Controls;
   readonly limits: Limits;

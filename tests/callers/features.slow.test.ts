@@ -67,6 +67,10 @@ test("a logout by a person's short name says how a person is named", async () =>
   expect([stdout, stderr]).toEqual(["there was no login\n", expect.stringContaining("ISSUER#SUB")]);
 });
 
+test("a logout that names no caller says that theirs stay", async () => {
+  expect((await server.cli("logout", server.file)).stderr).toContain("--caller");
+});
+
 test("what a stranger gives as the code of a sign-in is not masked in other people's results", async () => {
   for (const code of ["overdue", "get_notice"]) {
     const stranger = browser();

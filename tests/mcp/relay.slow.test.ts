@@ -1,5 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { service } from "../laws/service.ts";
+import { latch } from "../state/support.ts";
 import { ERAS, mcpHttp } from "../support/mcp.ts";
+import { mock } from "../support/mock.ts";
 import { remit, until } from "../support/remit.ts";
 import { serve } from "../support/serve.ts";
 import { notesOverHttp, overStdio, postModern, project, seenIn } from "./support.ts";
@@ -93,6 +96,41 @@ describe.each(pairs)("between a %s client and a %s upstream", (era, theirs) => {
     const reads = (await records()).filter(({ tool }) => tool === "notes_read_resource");
     expect(reads.map(({ decision }) => decision).sort()).toEqual(["allow", "deny", "deny", "deny", "deny", "deny"]);
   });
+});
+
+test("an `after` block that refuses a prompt or a resource refuses its completions and subscriptions", async () => {
+  const grants = 'can call read_note; can read resource "note://public/**"; can get prompt summary';
+  const rules = 'label private "read_note"\nafter private { refuse "notes_get_prompt" "notes_read_resource" }';
+  const { connect, seen } = project(`${wrap(overStdio("legacy"), grants)}\n${rules}`);
+  const client = await connect({ era: "legacy" });
+  const complete = () =>
+    client.complete({ ref: { type: "ref/prompt", name: "summary" }, argument: { name: "a", value: "b" } });
+  await expect(complete()).rejects.toThrow(/the upstream answered/);
+  await client.call("read_note");
+  expect((await complete()).completion.values).toEqual([]);
+  await expect(client.subscribeResource({ uri: "note://public/a" })).rejects.toThrow(/labelled private/);
+  expect([seen("completion/complete").length, seen("resources/subscribe")]).toEqual([1, []]);
+});
+
+test("a list that a rate limit holds back is an error, and not empty", async () => {
+  const { connect } = project(`${wrap(overStdio("legacy"), "can get prompt summary")}\nrate-limit "1/1h"`);
+  const client = await connect({ era: "legacy" });
+  expect((await client.listPrompts()).prompts).toHaveLength(1);
+  await expect(client.listPrompts()).rejects.toMatchObject({ data: { error: { code: "admission.rate" } } });
+});
+
+test("a background action goes on after its key is revoked, also where a step must first ask for its schema", async () => {
+  const { open, opened } = latch();
+  const api = await mock(() => opened.then(() => ({})));
+  const server = await service(`${wrap(overStdio("legacy"), "can call write_note")}
+    wrap api { base-url "${api.url}"; auth none; can get slow { path "/slow" } }
+    action both { call get_slow; call write_note }`);
+  const key = await server.key("agent", "*");
+  expect((await server.request("/runs", { key, body: { tool: "both" } })).status).toBe(202);
+  await until(() => api.seen.length > 0, "the first step");
+  await server.revoke("agent");
+  open();
+  await until(() => seenIn(server.root, "tools/call").length === 1, "the second step");
 });
 
 test("an upstream's question goes to no client while the calls of two are in flight", async () => {

@@ -59,8 +59,15 @@ export function readAfter({ node, prefix }: Placed, { tools, names, given, guard
         texts.filter((text) => text !== "changes" || guard.tools.has(prefix + text)),
         prefix,
       );
+      const serving = tools.all.filter(
+        ({ serves }) => serves !== undefined && named.some(({ name }) => name === serves),
+      );
       const changes = texts.includes("changes") ? tools.all.filter((tool) => isChangeOrHasOne(guard, tool)) : [];
-      for (const { name } of [...named, ...changes.filter((tool) => does === "refuse" || !isLeftToSteps(tool))])
+      for (const { name } of [
+        ...named,
+        ...serving,
+        ...changes.filter((tool) => does === "refuse" || !isLeftToSteps(tool)),
+      ])
         holds.set(name, {
           after,
           does,

@@ -2,10 +2,7 @@ import { objectSchema } from "../../base/schema/schema.ts";
 import type { Planning } from "../../kinds/policies.ts";
 import type { Keep } from "../../model/flow.ts";
 
-/**
- * Until an upstream has given its schema, only the call says which inputs it has. It is held by those, so that another
- * value does not start the upstream, and is decided again with the schema.
- */
+/** Until its upstream has given a schema, a call is held by the inputs that it has, so that another value starts nothing. */
 export function asFarAsKnown({ names }: Keep, call: Planning): Planning {
   const { tool, args } = call;
   if (tool.discovery === undefined || !names.every((name) => Object.hasOwn(args, name))) return call;

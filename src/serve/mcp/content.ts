@@ -24,6 +24,9 @@ async function list(exchange: Exchange, method: keyof typeof LISTS, local: reado
   const results = await Promise.all(
     tools.map(({ name }) => server.gate.call(caller, { tool: name, args: {}, via: "inner" })),
   );
+  // A client would keep an empty list, where it tries again after an error.
+  const held = results.find((result) => !result.ok && result.error.code.startsWith("admission."));
+  if (held !== undefined) return passOn(exchange, held, rpcError(RPC.internal, ""), stringifyJson);
   // An upstream that is down takes only its own entries with it.
   const theirs = results.map((result) => (result.ok ? own(result.result, key) : undefined)).filter(isList);
   return cacheable(exchange, { [key]: [local, ...theirs].flat() });

@@ -56,10 +56,9 @@ export function unlistedTool(
 export function readContent(wrap: Wrap, upstream: Upstream, label: string, { resources, prompts }: Grants): Tool[] {
   const tools: Tool[] = [];
   const add = (node: Node, does: string, method: McpMethod, schema = objectSchema([]), rules: Rule[] = []): void => {
-    const reader = isListMethod(method)
-      ? `${label}_${method === "prompts/list" ? "get_prompt" : "read_resource"}`
-      : undefined;
-    const tool = { ...unlistedTool(wrap, node, `${label}_${does}`, { upstream, method, reader }), schema, rules };
+    const [name, main] = [`${label}_${does}`, `${label}_${does.includes("prompt") ? "get_prompt" : "read_resource"}`];
+    const [reader, serves] = isListMethod(method) ? [main] : [undefined, name === main ? undefined : main];
+    const tool = { ...unlistedTool(wrap, node, name, { upstream, method, reader }), schema, rules, serves };
     tools.push(withRestrictedNames(tool, wrap.restrictions.binding));
   };
   const completion = (type: string, key: string): Schema => {
