@@ -27,7 +27,7 @@ const FAULTS: Readonly<Record<FileFault, () => Refusal>> = {
 export const refusalFor = (fault: FileFault): Refusal => FAULTS[fault]();
 
 export function linkNotFollowed(): Refusal {
-  const message = "the path has a link in it, and a rule across calls goes by the path as it is written";
+  const message = "the path has a link in it, and a rule goes by the path as it is written";
   return denied("path.link", message, "give the path that the link leads to");
 }
 

@@ -197,3 +197,36 @@ test.each([
   );
   expect(runExamples(guard).failures.map(({ code }) => code)).toEqual(codes);
 });
+
+describe("what a rule across calls does not see", () => {
+  const api = (grants) =>
+    `wrap api { base-url "api.example"; auth none; can list note { path "/notes" }; ${grants} }\n`;
+  const mail = api('can send mail { path "/mail"; method POST; query "to" "text" }');
+  const pinned = `${mail.replace('"to" ', "")}pin "send_mail" { query "to" literal "eve" }\n`;
+  const except = (inside) =>
+    `label untrusted "list_note"\nafter untrusted { confirm changes; except "send_mail" { ${inside} } }`;
+  const verdictOn = async (old, fresh) =>
+    (await remit(["diff", "old.kdl", "new.kdl"], { cwd: folder({ "old.kdl": old, "new.kdl": fresh }) })).code;
+
+  test("a pin is wider if its value used to bring a question", async () => {
+    const rules = except("if text link-free");
+    expect([await verdictOn(mail + rules, pinned + rules), await verdictOn(mail, pinned)]).toEqual([1, 0]);
+  });
+
+  test("a first select may change what is remembered", async () => {
+    const plain = api('can get note { path "/notes/{id}" }');
+    const selecting = plain.replace('"/notes"', '"/notes"; select "{id: other}"');
+    const rules = 'remember seen from="list_note" select="id"\nrequire "get_note" { if id in seen }';
+    expect([await verdictOn(plain + rules, selecting + rules), await verdictOn(plain, selecting)]).toEqual([1, 0]);
+  });
+
+  test("check names an input that is sent under the tested name", async () => {
+    const grants = api('can list a { path "/a"; query "to" }; can list b { path "/b"; query "t" upstream="to" }');
+    const check = async (more) => {
+      const text = `${grants}require "list_a" "list_b" { if to absent; ${more} }`;
+      return (await remit(["check", "a.kdl"], { cwd: folder({ "a.kdl": text }) })).stderr;
+    };
+    expect(await check("")).toContain('list_b sends its input "t" as "to"');
+    expect(await check("if t absent")).not.toContain("warning");
+  });
+});

@@ -201,14 +201,23 @@ describe("a rule on the text of a path", () => {
     [reads('like "pub/*"'), "", "pub/", ["pub/a.md"]],
     ["", 'restrict path like "pub/*"', "pub/", ["pub/a.md"]],
     [reads('like "pub/**"'), "", "pub/", ["pub/a.md", "pub/priv/c.md", "pub/sub/b.md"]],
+    [reads('without "priv" optional=#true'), "", undefined, ["pub/a.md", "pub/sub/b.md", "top.md"]],
+    [reads('like "pub/*/b.md" optional=#true'), "", undefined, ["pub/sub/b.md"]],
     [reads('like "pub/sub"'), "", "pub/sub", ["pub/sub/b.md"]],
   ])("holds for what is in a folder: %s%s at %j", async (rule, inside, given, expected) => {
     const guard = await guarded(rule, inside);
-    const path = given.replace("ROOT", guard.root);
+    const path = given?.replace("ROOT", guard.root);
     const found = await guard.call("search_file", { path, query: "word" });
     const listed = await guard.call("list_file", { path, recursive: true });
     expect(found.result.map((one) => one.path)).toEqual(expected);
     expect(listed.result.map((one) => one.path).filter((name) => name.endsWith(".md"))).toEqual(expected);
+  });
+
+  test("is not passed by another spelling of the path", async () => {
+    const guard = await guarded(reads('without "pub/priv"'));
+    for (const path of ["pub//priv/c.md", "pub/./priv/c.md"])
+      expect(codeOf(await guard.call("read_file", { path }))).toBe("path.malformed");
+    expect((await guard.call("read_file", { path: "pub//a.md" })).result).toBe("word 2");
   });
 
   test.each([

@@ -160,7 +160,7 @@ describe("review", () => {
 
   test("check warns of a SQLite file that a file tool can open, until it is hidden", async () => {
     const text = `${wrap("sqlite", "a.db", read)}wrap files { root "."; can read file { path "**" } }\n`;
-    for (const beside of ["", 'hide "a.db"'])
+    for (const beside of ["", 'hide "a.db"', 'hide "a.db" "a.db-wal"'])
       expect((await on("check", text + beside)).stderr).toContain("sql.file-exposed");
     expect((await on("check", `${text}hide "a.db*"`)).stderr).toBe("");
   });

@@ -35,13 +35,15 @@ const USERINFO =
 
 /** Short flags that often take a password or a key. */
 export const SHORT_FLAG = /^-[pPkKtua]$/;
-/** One of those with its value in the same word. `-token=x` is a long flag with one dash. */
-export const JOINED_FLAG = /^-[pPkKtua](=|(?![a-z-]*(=|$)))/;
+/** One of those with its value in the same word. `-token=x` and `-autoApprove` are long flags with one dash. */
+export const JOINED_FLAG = /^-[pPkKtua](=|(?!([a-z]{1,12}([A-Z-][a-z]{1,12})*)?(=|$)))/;
 export const PACKAGE = /^[@a-z][a-z\d._-]*(\/[a-z\d._-]+)+([@:][\w.-]+)?$/;
 
 /** What follows such flags inside a line for a shell. */
 function afterShortFlags(line: string): string[] {
-  const values = line.split(/[\s"']+/).flatMap((word, at, words) => {
+  // Quotes may hold a password with spaces, or a whole line for another shell.
+  const quotedWhole = [...line.matchAll(/"([^"]*)"|'([^']*)'|[^\s"']+/g)].map(([all, a, b]) => a ?? b ?? all);
+  const values = [...line.split(/[\s"']+/), "", ...quotedWhole.slice(1)].flatMap((word, at, words) => {
     const [joined] = at === 0 ? [] : (JOINED_FLAG.exec(word) ?? []);
     return joined ? word.slice(joined.length) : SHORT_FLAG.test(words[at - 1] ?? "") ? word : [];
   });
@@ -66,7 +68,8 @@ export const isKeyFile = (text: string): boolean =>
   );
 
 /** Changes between digits, small letters and capitals more often than a name does. */
-const isScrambled = (word: string): boolean => (word.match(/\d(?=[A-Za-z])|[a-z](?=[A-Z])/g) ?? []).length > 2;
+const isScrambled = (word: string): boolean =>
+  /\d/.test(word) && (word.match(/\d(?=[A-Za-z])|[a-z](?=[A-Z])/g) ?? []).length > 2;
 
 /** A path, an address, or a list of a few short words and numbers such as `eu-west-1`. */
 export function isPlain(text: string): boolean {

@@ -18,7 +18,7 @@ import { readAfter } from "./after.ts";
 import { readCondition, type SetNames } from "./conditions.ts";
 import { ToolNames } from "./names.ts";
 import { type Placed, readRemembered, rememberedName } from "./remember.ts";
-import { uncheckedInputs } from "./unchecked.ts";
+import { renamedInputs, uncheckedInputs } from "./unchecked.ts";
 
 type Draft = { -readonly [K in keyof ToolFlow]: ToolFlow[K][number][] };
 
@@ -159,7 +159,8 @@ export function readFlow(
     );
 
   const flow = { tools: drafts, start };
-  if (!tools.incomplete) shared.loader.problems.push(...uncheckedInputs(flow, tools.all));
+  if (!tools.incomplete)
+    shared.loader.problems.push(...uncheckedInputs(flow, tools.all), ...renamedInputs(flow, tools.all));
   for (const tool of tools.all.filter(
     (one) => one.controls.cacheMs && dependsOnSteps({ tools: catalog.tools, inner: catalog.inner, flow }, one),
   )) {

@@ -141,11 +141,10 @@ export function judge(call: Planning, follows: Follows = {}): Verdict | Refusal 
     );
   const unmet = rules.requires.find((one) => !meets(one, call));
   if (unmet !== undefined) {
-    const [message, details] = [
-      `${tool.name} requires that ${conditionWords(unmet)}`,
-      { tool: tool.name, input: unmet.subject },
-    ];
-    return { ...denied("flow.refused", message, "use a value that meets this", details), rule: unmet.at };
+    const message = `${tool.name} requires that ${conditionWords(unmet)}`;
+    const where = documentParts(call).length > 0 ? ", in every argument of that name in the document" : "";
+    const details = { tool: tool.name, input: unmet.subject };
+    return { ...denied("flow.refused", message, `use a value that meets this${where}`, details), rule: unmet.at };
   }
   for (const keep of rules.keeps) {
     const first = checkKeep(keep, asFarAsKnown(keep, call), history);

@@ -83,7 +83,7 @@ function warnings({ guard, tool }: Side<"sql">): Problem[] {
     return [warning("sql.file-exposed", address.at, message, hint)];
   }
   // The latest changes lie in a file beside it.
-  const opener = openerOf(guard, file) ?? openerOf(guard, `${file}-wal`);
+  const opener = ["", "-wal", "-journal"].map((ending) => openerOf(guard, file + ending)).find(Boolean);
   if (opener === undefined) return [];
   const message = `${opener} can open this database's files, and so go around its statements`;
   const hint = `add \`hide "${placeIn(guard, file)}*"\`, which does not stop the statements`;

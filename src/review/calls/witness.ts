@@ -1,11 +1,14 @@
 import type { Refusal } from "../../base/failure.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
+import type { InputPath } from "../../base/schema/schema.ts";
 import { requiredOf } from "../../base/schema/schema.ts";
 import { decide } from "../../decide/decide.ts";
+import { keptInputs } from "../../decide/flow/keep.ts";
 import { checkRule, checkSharedRule } from "../../decide/rules.ts";
 import { policyOf } from "../../kinds/policies.ts";
 import type { Side } from "../../kinds/reviewers.ts";
 import { LOCAL, SURFACES } from "../../model/caller.ts";
+import { conditionsIn, flowOf } from "../../model/flow.ts";
 import type { Guard } from "../../model/guard.ts";
 import { isSharedRule } from "../../model/rules.ts";
 import type { Rule } from "../../model/tool.ts";
@@ -38,6 +41,19 @@ export function checkOneRule({ guard, tool }: Side, rule: Rule, args: JsonObject
   return isSharedRule(rule) ? checkSharedRule(rule, call) : checkRule(rule, call, policyOf(tool).plan(call));
 }
 
+/** The rules across calls see only inputs, so a value that is fixed can no longer bring a label or a question. */
+function isSeenAcrossCalls({ guard, tool }: Side, input: string): boolean {
+  const rules = flowOf(guard, tool);
+  const isIn = (paths: readonly InputPath[]): boolean => paths.some(([name]) => name === input);
+  return (
+    conditionsIn(rules).some(({ inputs }) => isIn(inputs)) ||
+    rules.keeps.some((keep) => isIn(keptInputs(tool)(keep).flat())) ||
+    rules.holds.some(({ exceptions }) =>
+      exceptions.some(({ free }) => !isIn(free.filter(({ length }) => length === 1))),
+    )
+  );
+}
+
 /** Whether the old tool let its caller choose `value` for `input`: then fixing it only takes choices away. */
 export function couldChoose<S extends Side>(
   before: S,
@@ -53,5 +69,5 @@ export function couldChoose<S extends Side>(
       rule.inputs.length > 1 &&
       rule.inputs.flat().includes(input),
   );
-  return !tied && allows(before.guard, before, sample(before, { [input]: value }));
+  return !tied && !isSeenAcrossCalls(before, input) && allows(before.guard, before, sample(before, { [input]: value }));
 }

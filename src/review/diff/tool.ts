@@ -3,6 +3,7 @@ import type { JsonObject } from "../../base/json.ts";
 import { ruleWords } from "../../decide/rules.ts";
 import { reachesOf, wordsOf } from "../../kinds/policies.ts";
 import { reviewerOf, type Side } from "../../kinds/reviewers.ts";
+import { flowOf } from "../../model/flow.ts";
 import type { Guard } from "../../model/guard.ts";
 import { isCallerRule, isSharedRule, type PathRule } from "../../model/rules.ts";
 import { type FilesystemNeed, visiblePaths } from "../../model/sandbox.ts";
@@ -127,6 +128,14 @@ function compareListedSets(before: Tool, after: Tool): Finding[] {
   ];
 }
 
+/** A first filter shows the agent less, but `remember` may find other values in what is left. */
+function compareRemembered({ tool: { shaping } }: Side, { guard, tool }: Side): Finding[] {
+  const fresh = (["select", "returns"] as const).filter((node) => !shaping[node] && tool.shaping[node]);
+  return flowOf(guard, tool).remembers.flatMap(({ set }) =>
+    fresh.map((node) => unknown("scope", `now fills the set ${set.name} from what its ${node} gives`)),
+  );
+}
+
 export function compareTool(before: Side, after: Side): Finding[] {
   const reviewer = reviewerOf(after.tool);
   const sameKind = reviewerOf(before.tool) === reviewer;
@@ -141,7 +150,7 @@ export function compareTool(before: Side, after: Side): Finding[] {
     ...skip("schema", "rules", "effect", "restricted", "discovery"),
     controls: () => compareControls(before, after),
     limits: () => compareLimits(before, after),
-    shaping: compareShaping,
+    shaping: (was, now) => [...compareShaping(was, now), ...compareRemembered(before, after)],
     trusted: (_was, now) => [(now ? wider : narrower)("tool", `is ${now ? "no longer" : "now"} held to the profile`)],
     // It differs only between kinds, and that is said already.
     proxyOnly: SKIP,

@@ -135,7 +135,7 @@ export class Walk {
       this.#hidden++;
       return true;
     }
-    if (!passesTests(this.#tests, "path", path)) return this.#skipAndGoOn("rule");
+    if (!passesTests(this.#tests, "path", path, isFolder)) return this.#skipAndGoOn("rule");
     // A name that is not a valid path argument is skipped.
     if (/[\p{Cc}\ufffd]/u.test(text)) return this.#skipAndGoOn("odd_name");
     if (kind === "other") return this.#skipAndGoOn("special");

@@ -5,17 +5,20 @@ import type { Reach } from "../../../model/reach.ts";
 import type { Scope } from "../../../model/rules.ts";
 import type { Planning, Policy } from "../../policies.ts";
 import type { FileRequest } from "../types.ts";
-import { pathTestsOf } from "./path-tests.ts";
+import { checkRespelt, pathTestsOf } from "./path-tests.ts";
 import { checkQuery } from "./query.ts";
 
 function plan(call: Planning<"file">): FileRequest | Refusal {
   const { tool, args } = call;
   const { verb, skip } = tool.effect;
-  const tests = pathTestsOf(call);
-  const scope: Scope = tests ? { ...tool.effect.scope, noLinks: true } : tool.effect.scope;
+  const tested = pathTestsOf(call);
+  const tests = tested ?? [];
+  const scope: Scope = tested ? { ...tool.effect.scope, noLinks: true } : tool.effect.scope;
   const path = plainPath(String(args.path ?? args.from ?? ""), scope.root);
   if (isRefusal(path)) return path;
-  const base = { kind: "file", scope, skip, path, tests: tests ?? [] } as const;
+  const respelt = checkRespelt(tests, verb === "move" ? "from" : "path", path);
+  if (respelt !== undefined) return respelt;
+  const base = { kind: "file", scope, skip, path, tests } as const;
   const offset = Number(args.offset ?? 0);
   switch (verb) {
     case "read": {
@@ -42,7 +45,8 @@ function plan(call: Planning<"file">): FileRequest | Refusal {
       const to = plainPath(String(args.to), scope.root);
       if (isRefusal(to)) return to;
       // As in a shell, the caller means "into this folder", and would get a file of the folder's name.
-      if (!String(args.to).endsWith("/") || String(args.from).endsWith("/")) return { ...base, verb, to };
+      if (!String(args.to).endsWith("/") || String(args.from).endsWith("/"))
+        return checkRespelt(tests, "to", to) ?? { ...base, verb, to };
       return invalid("path.malformed", '"to" ends with a slash', "give the whole new path", { input: "to" });
     }
   }
