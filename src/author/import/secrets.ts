@@ -39,14 +39,17 @@ export const SHORT_FLAG = /^-[pPkKtua]$/;
 export const JOINED_FLAG = /^-[pPkKtua](=|(?!([a-z]{1,12}([A-Z-][a-z]{1,12})*)?(=|$)))/;
 export const PACKAGE = /^[@a-z][a-z\d._-]*(\/[a-z\d._-]+)+([@:][\w.-]+)?$/;
 
-/** What follows such flags inside a line for a shell. */
-function afterShortFlags(line: string): string[] {
-  // Quotes may hold a password with spaces, or a whole line for another shell.
-  const quotedWhole = [...line.matchAll(/"([^"]*)"|'([^']*)'|[^\s"']+/g)].map(([all, a, b]) => a ?? b ?? all);
-  const values = [...line.split(/[\s"']+/), "", ...quotedWhole.slice(1)].flatMap((word, at, words) => {
-    const [joined] = at === 0 ? [] : (JOINED_FLAG.exec(word) ?? []);
-    return joined ? word.slice(joined.length) : SHORT_FLAG.test(words[at - 1] ?? "") ? word : [];
+function valuesOfShortFlags(words: readonly string[]): string[] {
+  return words.slice(1).flatMap((word, before) => {
+    const [joined] = JOINED_FLAG.exec(word) ?? [];
+    return joined ? word.slice(joined.length) : SHORT_FLAG.test(words[before] ?? "") ? word : [];
   });
+}
+
+/** What follows such flags inside a line for a shell. Quotes may hold a password with spaces, or a line for another shell. */
+function afterShortFlags(line: string): string[] {
+  const quotesKept = [...line.matchAll(/"([^"]*)"|'([^']*)'|[^\s"']+/g)].map(([all, a, b]) => a ?? b ?? all);
+  const values = [line.split(/[\s"']+/), quotesKept].flatMap(valuesOfShortFlags);
   return values.filter((value) => !isPlain(value) && !PACKAGE.test(value));
 }
 

@@ -41,7 +41,7 @@ function readEnv(entry: JsonObject, reading: Reading): Map<string, Parts> {
   return env;
 }
 
-/** The flag that gives the next word its name. `-authToken` could as well be `-a` and a secret, which must name nothing. */
+/** The flag that gives the next word its name. `-pPass1` may be such a flag, or hold a secret, which must name nothing. */
 function flagIn(word: string): string {
   if (!/^--?[\w-]+$/.test(word)) return "";
   return !JOINED_FLAG.test(word) ? word : isSecretName(word) ? "--secret" : "";

@@ -2,7 +2,7 @@ import { warning } from "../../base/problem.ts";
 import { propertiesOf } from "../../base/schema/schema.ts";
 import { listedUpTo, quoted } from "../../base/text.ts";
 import { bindsNothing } from "../../decide/bind.ts";
-import { keptInDocument, keptInputs } from "../../decide/flow/keep.ts";
+import { keptInputs, namedInDocument } from "../../decide/flow/keep.ts";
 import { dependsOnSteps } from "../../decide/flow/steps.ts";
 import { takesAnyKeys } from "../../decide/restricted-names.ts";
 import type { Agent } from "../../model/agent.ts";
@@ -85,7 +85,7 @@ function readKeep({ node }: Placed, { tools, rulesOf }: Reading): void {
   const keep = { subject, names, at: node.at };
   const lacking = (tool: Tool): string[] => names.filter((_, at) => keptInputs(tool)(keep)[at]?.length === 0);
   const bound = tools.all.filter(
-    (tool) => tool.discovery !== undefined || keptInDocument(tool, keep) || lacking(tool).length === 0,
+    (tool) => tool.discovery !== undefined || namedInDocument(tool, names) || lacking(tool).length === 0,
   );
   // Any other tool could be given the input inside a free-form one, and is refused that.
   for (const name of namesOf([...bound, ...tools.all.filter(takesAnyKeys)])) rulesOf(name).keeps.push(keep);

@@ -1,8 +1,7 @@
 import { entries, own } from "../../base/json.ts";
 import { type Problem, type Span, warning } from "../../base/problem.ts";
 import { quoted } from "../../base/text.ts";
-import { keptInputs } from "../../decide/flow/keep.ts";
-import { policyOf } from "../../kinds/policies.ts";
+import { keptInputs, namedInDocument } from "../../decide/flow/keep.ts";
 import { type Flow, flowOf } from "../../model/flow.ts";
 import type { Tool } from "../../model/tool.ts";
 
@@ -43,9 +42,7 @@ export function renamedInputs(flow: Flow, tools: readonly Tool[]): Problem[] {
   return tools.flatMap((tool) => {
     const { labels, requires } = flowOf({ flow }, tool);
     // In a document, a condition holds for each argument of its name anyway.
-    const renamed = entries(tool.wireNames).filter(
-      ([, sent]) => !policyOf(tool).document?.hasArguments(tool.effect, [String(sent)]),
-    );
+    const renamed = entries(tool.wireNames).filter(([, sent]) => !namedInDocument(tool, [String(sent)]));
     if (renamed.length === 0) return [];
     return [requires, ...labels.map(({ unless }) => unless)].flatMap((conditions) => {
       const tested = new Set(conditions.flatMap(({ inputs }) => inputs.map(([name]) => name)));

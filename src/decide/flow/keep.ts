@@ -25,8 +25,8 @@ export const keptInputs: (tool: Tool) => (keep: Keep) => InputPath[][] = memoize
   }),
 );
 
-/** Whether a keep's names can be arguments in the tool's document, whoever writes it. */
-export const keptInDocument = (tool: Tool, { names }: Keep): boolean =>
+/** Whether these names can be arguments, side by side, in the tool's document, whoever writes it. */
+export const namedInDocument = (tool: Tool, names: readonly string[]): boolean =>
   tool.takesDocument ?? policyOf(tool).document?.hasArguments(tool.effect, names) ?? false;
 
 /** For each of a keep's names, the different texts that a call gives it. */
@@ -67,7 +67,7 @@ function usedInArguments(keep: Keep, { tool, args }: Planning): Used | Refusal |
 
 function usedIn(keep: Keep, call: Planning): Used | Refusal | undefined {
   const inArguments = call.tool.takesDocument ? undefined : usedInArguments(keep, call);
-  if (isRefusal(inArguments) || !keptInDocument(call.tool, keep)) return inArguments;
+  if (isRefusal(inArguments) || !namedInDocument(call.tool, keep.names)) return inArguments;
   const inDocument = usedInDocument(keep, call);
   // An authored document has them, so if none is found, it was too large to be read.
   if (inDocument === undefined) return call.tool.takesDocument ? undefined : [[]];

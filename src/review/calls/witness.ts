@@ -1,7 +1,6 @@
 import type { Refusal } from "../../base/failure.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
-import type { InputPath } from "../../base/schema/schema.ts";
-import { requiredOf } from "../../base/schema/schema.ts";
+import { type InputPath, requiredOf } from "../../base/schema/schema.ts";
 import { decide } from "../../decide/decide.ts";
 import { keptInputs } from "../../decide/flow/keep.ts";
 import { checkRule, checkSharedRule } from "../../decide/rules.ts";

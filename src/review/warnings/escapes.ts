@@ -2,7 +2,7 @@ import { own } from "../../base/json.ts";
 import { type Problem, warning } from "../../base/problem.ts";
 import { type InputPath, requiredOf } from "../../base/schema/schema.ts";
 import { listed, quoted } from "../../base/text.ts";
-import { policyOf } from "../../kinds/policies.ts";
+import { namedInDocument } from "../../decide/flow/keep.ts";
 import { reviewerOf } from "../../kinds/reviewers.ts";
 import { everyTool, type Guard } from "../../model/guard.ts";
 import { type GlobRule, inputPathsOf, type SetRule } from "../../model/rules.ts";
@@ -17,14 +17,11 @@ function restrictionsOf({ rules }: Tool): Restricting[] {
   return rules.filter((rule) => rule.kind === "set" || rule.kind === "glob").filter(({ restrict }) => restrict);
 }
 
-const hasArguments = (tool: Tool, names: readonly string[]): boolean =>
-  policyOf(tool).document?.hasArguments(tool.effect, names) ?? false;
-
 /** The names in the `restrict`. In a fixed document they are those of arguments, which any variable may fill. */
 function namesOf(held: Tool, rule: Restricting): string[] {
   const inputs = inputPathsOf(rule).map((path) => path.at(-1) ?? "");
   const sent = inputs.map((name) => String(own(held.wireNames, name) ?? name));
-  return hasArguments(held, sent) ? sent : inputs;
+  return namedInDocument(held, sent) ? sent : inputs;
 }
 
 function escapeOf(tool: Tool, rule: Restricting, names: readonly string[]): Problem {
@@ -70,6 +67,6 @@ export function escapedRestrictions(guard: Guard): Problem[] {
     if (other === undefined || restrictionsOf(tool).length > 0) return [];
     const names = namesOf(other.held, other.rule);
     // The compiler has checked the values that a document gives itself.
-    return hasArguments(tool, names) ? [] : [escapeOf(tool, other.rule, names)];
+    return namedInDocument(tool, names) ? [] : [escapeOf(tool, other.rule, names)];
   });
 }
