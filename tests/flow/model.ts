@@ -51,7 +51,9 @@ function meets({ subject, is, among, optional }, args, session) {
   if (values.length === 0) return is === "absent" || optional;
   const members = (set) =>
     SETS[set] ??
-    REMEMBERED[set].flatMap((tool) => (session.calls.some((one) => one.tool === tool) ? RESULTS[tool].from : []));
+    REMEMBERED[set]
+      .filter((tool) => !session.hasEmptyResults && session.calls.some((one) => one.tool === tool))
+      .flatMap((tool) => RESULTS[tool].from);
   return values.every(
     (value) =>
       (is === "in" && among.some((set) => members(set).includes(value))) ||
@@ -101,6 +103,7 @@ export function made(rules, session, call) {
   const isExempt = ({ unless }) => unless.length > 0 && unless.every((one) => meets(one, call.args, session));
   const given = rules.filter((rule) => rule.node === "label" && hasTool(rule.tools, call.tool) && !isExempt(rule));
   return {
+    ...session,
     labels: [...new Set([...session.labels, ...given.map(({ name }) => name)])],
     calls: [...session.calls, call],
   };

@@ -105,7 +105,8 @@ test("check finds each way that the model finds, or says what it assumed; and it
     }
     if (leaks.length === 0) met.add("none");
     for (const sequence of leaks.map((leak) => sequenceOf(guard, leak)).filter(([{ args }]) => args)) {
-      let session = begin(rules);
+      // `check` calls nothing, so it cannot know a result that would exempt a later call from its label.
+      let session = { ...begin(rules), hasEmptyResults: true };
       for (const one of sequence) {
         expect(answers(rules, session, one)).toEqual(["allows"]);
         if (one === sequence.at(-1)) expect([hasBoth(session), TOOLS[one.tool].changes]).toEqual([true, true]);
