@@ -105,3 +105,4 @@ export function decodeText(bytes: Uint8Array): string | undefined {
 }
 
 export const MASK = "[redacted]";
+export const NOT_IN_HEADER = /[^\t\x20-\x7e\x80-\xff]/;

@@ -1,4 +1,4 @@
-import { quoted } from "../base/text.ts";
+import { NOT_IN_HEADER, quoted } from "../base/text.ts";
 import { type Auth, NO_AUTH, type Template, type Value } from "../model/value.ts";
 import { readApp } from "./github-app.ts";
 import type { Node } from "./node.ts";
@@ -27,7 +27,7 @@ export function readHeader(node: Node, values: Values): [string, Template] | und
   const [name, text = node.child("prefix")?.text() ?? ""] = (isSecret ? node.texts(1, 1) : node.texts(2, 2)) ?? [];
   const value = isSecret ? values.of(node, true) : undefined;
   if (name === undefined || !checkHeaderName(node, name)) return undefined;
-  if (/[^\t\x20-\x7e\x80-\xff]/.test(text)) {
+  if (NOT_IN_HEADER.test(text)) {
     const hint = "remove line breaks and non-Latin text";
     node.error("header.value", `the value of ${name} holds a character that a header cannot`, hint);
   }

@@ -1,7 +1,7 @@
 import { blocked, isRefusal, type Refusal } from "../base/failure.ts";
 import { mayClimb } from "../base/paths.ts";
 import { place } from "../base/problem.ts";
-import { quoted } from "../base/text.ts";
+import { NOT_IN_HEADER, quoted } from "../base/text.ts";
 import { encodeQuery, parseBase } from "../base/url.ts";
 import type { HostReach } from "../model/reach.ts";
 import type { Value } from "../model/value.ts";
@@ -12,7 +12,6 @@ import { VERSION } from "../system/package.ts";
 import type { Capability } from "./capability.ts";
 
 const USER_AGENT = `remit/${VERSION}`;
-const NOT_IN_HEADER = /[^\t\x20-\x7e\x80-\xff]/;
 
 /** What an effect may choose of a request. Its address and its credential are the permit's. */
 export type Message = {

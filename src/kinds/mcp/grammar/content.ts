@@ -56,8 +56,10 @@ export function unlistedTool(
 export function readContent(wrap: Wrap, upstream: Upstream, label: string, { resources, prompts }: Grants): Tool[] {
   const tools: Tool[] = [];
   const add = (node: Node, does: string, method: McpMethod, schema = objectSchema([]), rules: Rule[] = []): void => {
-    const [name, main] = [`${label}_${does}`, `${label}_${does.includes("prompt") ? "get_prompt" : "read_resource"}`];
-    const [reader, serves] = isListMethod(method) ? [main] : [undefined, name === main ? undefined : main];
+    const name = `${label}_${does}`;
+    const main = `${label}_${prompts.includes(node) ? "get_prompt" : "read_resource"}`;
+    const reader = isListMethod(method) ? main : undefined;
+    const serves = isListMethod(method) || name === main ? undefined : main;
     const tool = { ...unlistedTool(wrap, node, name, { upstream, method, reader }), schema, rules, serves };
     tools.push(withRestrictedNames(tool, wrap.restrictions.binding));
   };
